@@ -470,7 +470,8 @@ bool AdaptiveTree::extend(int leaf, int axis, int side) {
   return beyond.has_value();
 }
 
-bool AdaptiveTree::probe(const Oracle& oracle, const std::vector<double>& probes, double budget) {
+bool AdaptiveTree::probe(const Oracle& oracle, const std::vector<double>& probes, double budget,
+                         double depth) {
   Columns points(3, probes.size());
   std::ranges::copy(probes, points[0]);
   tree_.evaluate(points[0], nullptr, probes.size(), points[1], points[2]);
@@ -481,6 +482,7 @@ bool AdaptiveTree::probe(const Oracle& oracle, const std::vector<double>& probes
 
   std::vector<std::pair<double, double>> surprises;
   for (std::size_t i = 0; i < probes.size(); ++i) {
+    if (truth[i].log < top_ - depth) continue;
     const double expected = 5 * (points[2][i] + truth[i].noise + truth[i].error) + 30 * budget;
     const double excess = truth[i].log - points[1][i];
     // A needle that is fitted well still needs a cut, or a mixture that reads it steps over it.

@@ -51,8 +51,9 @@ class AdaptiveTree {
   /// Refines until the error under the last particles is within the budget. Returns whether it
   /// changed.
   bool refine_by_particles(const Oracle& oracle, double budget);
-  /// Cuts where the true function is far above the fit at one of `probes`, on one axis.
-  bool probe(const Oracle& oracle, const std::vector<double>& probes, double budget);
+  /// Cuts where the true function is far above the fit at one of `probes`, on one axis, and
+  /// within `depth` of the top.
+  bool probe(const Oracle& oracle, const std::vector<double>& probes, double budget, double depth);
   /// Halves the leaves that are zero at their nodes unless `proved` for their box. Returns whether
   /// all that remain are proved.
   bool search_zeros(const Oracle& oracle, const std::function<bool(const Leaf&)>& proved);

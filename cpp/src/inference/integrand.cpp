@@ -162,8 +162,10 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
     outputs.push_back(share_of(body, read));
   }
   noisy = !read_nodes.empty();
+  if (step.on_line()) watch = PeakWatch(widened, x, steps);
+  if (noisy || !watch.empty()) results.push_back(noise_of(body));
+  results = joined(std::move(results), watch.outputs());
   if (noisy) {
-    results.push_back(noise_of(body));
     arguments = Tape(joined({x}, slots), outputs);
     argument_outputs = outputs.size();
   }
@@ -185,6 +187,10 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
                                       : std::vector<Knot>();
   if (step.on_line())
     outputs = compile_landmarks(same ? knots : knots_of(widened, steps), guide, std::move(outputs));
+  // Landmarks that lie close together would leave the usual values to the sparse nodes of a tail.
+  for (const double end : {typical.lo - typical.width(), typical.hi + typical.width()}) {
+    if (!watch.empty() && x->range.contains(end)) fixed_landmarks.push_back({end, Kind::kCell});
+  }
   unsearched_kernels = unsolved_kernels(step);
   const auto narrow = [&](Ex kernel) { return is_needle(kernel, step, guide); };
   if (std::ranges::any_of(unsearched_kernels, narrow)) search_for_needles();
@@ -193,7 +199,8 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
   row_outputs = static_cast<int>(outputs.size());
   if (!tabulated) return;
   compile_cuts(knots);
-  if (can_share(steps, knots, read_nodes)) shared.emplace(step, log, noise_of);
+  if (can_share(steps, knots, read_nodes))
+    shared.emplace(step, steps, log, !watch.empty(), noise_of);
   if (step.variable.slot && step.tree_axes() == 1) compile_echoes(steps, knots, read_nodes);
   bounds.emplace(step.delta ? body + graph.node(Op::kDelta, {&step.delta, 1}) : body,
                  joined(slots, {x}));

@@ -6,6 +6,7 @@
 #include "base/columns.hpp"
 #include "expression/tape.hpp"
 #include "expression/zeros.hpp"
+#include "inference/peak_watch.hpp"
 #include "inference/shared_form.hpp"
 #include "plan/guide.hpp"
 #include "plan/step.hpp"
@@ -62,6 +63,8 @@ struct Integrand {
     return std::max(std::min(needed, most_reach), least);
   }
 
+  [[nodiscard]] std::size_t lane_outputs() const { return 2 + watch.outputs().size(); }
+
   /// The most that the variable or an axis would need.
   [[nodiscard]] double farthest_reach() const {
     double most = reach(0, typical);
@@ -79,8 +82,10 @@ struct Integrand {
   Tape rows;  ///< From the axes to the row outputs, of which the first `hoisted` feed `lanes`.
   int row_outputs = 0;
   int hoisted = 0;
-  Tape lanes;  ///< From the variable and the hoisted values to the log and its noise.
+  /// From the variable and the hoisted values to the log, its noise, and the watch's outputs.
+  Tape lanes;
   bool noisy = false;
+  PeakWatch watch;
 
   int limits = 0;  ///< The row outputs of the lower and the upper limit start here.
   std::vector<std::pair<int, Landmark::Kind>> landmarks;  ///< Row outputs.

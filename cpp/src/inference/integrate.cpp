@@ -131,7 +131,7 @@ void evaluate(const Integrand& integrand, const Inputs& inputs, lanes::Inputs ax
   for (int k = 0; k < integrand.hoisted; ++k) {
     for (std::size_t i = 0; i < n; ++i) in[1 + k][i] = rows[k][lanes.rows[i]];
   }
-  out.resize(2, n);
+  out.resize(integrand.lane_outputs(), n);
   integrand.lanes.run(in.inputs(), out.all(), n, &inputs);
 }
 

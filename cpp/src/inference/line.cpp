@@ -9,6 +9,9 @@ namespace {
 constexpr int kMostAddedCells = 400;
 constexpr int kMostLineRounds = 100;
 constexpr std::size_t kCellsPerPass = 64;
+constexpr double kWatchedResidual = 0.05;
+constexpr double kRoomPerResidual = 30;
+constexpr double kSuspectDepth = 10;
 
 void add_mapped(const Integrand::Read::Inverse& inverse, lanes::Inputs axes, std::size_t row,
                 std::size_t first, std::vector<Landmark>& out) {
@@ -123,15 +126,15 @@ void Lines::sample() {
     inputs_->poll();
     const std::span<const int> batch =
         std::span(pending_).subspan(at, std::min(kCellsPerPass, pending_.size() - at));
-    lanes_.resize(hoisted + 3, batch.size() * Panel::kNodes);
+    lanes_.resize(1 + hoisted + integrand_->lane_outputs(), batch.size() * Panel::kNodes);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       const Cell& cell = cells_[batch[i]];
       cell.panel.span.nodes(Panel::kNodes, lanes_[0] + i * Panel::kNodes);
       for (std::size_t k = 0; k < hoisted; ++k)
         std::fill_n(lanes_[1 + k] + i * Panel::kNodes, Panel::kNodes, values_[k][cell.row]);
     }
-    integrand_->lanes.run(lanes_.inputs().first(hoisted + 1), lanes_.all().last(2), lanes_.rows(),
-                          inputs_);
+    integrand_->lanes.run(lanes_.inputs().first(hoisted + 1), lanes_.all().subspan(hoisted + 1),
+                          lanes_.rows(), inputs_);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       Cell& cell = cells_[batch[i]];
       Panel& panel = cell.panel;
@@ -141,15 +144,46 @@ void Lines::sample() {
       // The knot itself is rounded, by about a tenth of the distance carried.
       panel.residual = std::max(panel.residual, 0.1 * carried);
       if (panel.span.direction != 0) cell.tails = {panel.tail(0), panel.tail(1)};
+      if (!integrand_->watch.empty()) heed_watch(cell, i * Panel::kNodes);
       if (integrand_->noisy) {
-        const double noise =
-            lanes_[hoisted + 2][i * Panel::kNodes +
-                                (std::ranges::max_element(panel.values) - panel.values.begin())];
+        const double* noises = lanes_[hoisted + 2] + i * Panel::kNodes;
+        const double noise = noises[std::ranges::max_element(panel.values) - panel.values.begin()];
         cell.noise = noise < kInf ? noise : 0;
+        for (const int j : Panel::kTailNodes) {
+          cell.tail_noise[0] = std::max(cell.tail_noise[0], noises[j]);
+          cell.tail_noise[1] = std::max(cell.tail_noise[1], noises[Panel::kNodes - 1 - j]);
+        }
       }
     }
   }
   pending_.clear();
+}
+
+/// Raises the bound of a cell in which a watched term may peak between the nodes.
+void Lines::heed_watch(Cell& cell, std::size_t first_lane) const {
+  Panel& panel = cell.panel;
+  const PeakWatch& watch = integrand_->watch;
+  const auto t = std::span(chebyshev::nodes(Panel::kNodes)).first(Panel::kNodes);
+  PeakWatch::Ceilings ceilings;  // NOLINT(*-member-init)
+  if (panel.residual < kWatchedResidual ||
+      !watch.ceilings(t, lanes_.inputs().last(watch.outputs().size()), first_lane, ceilings))
+    return;
+  const double growth = panel.span.growth();
+  double highest = -kInf;
+  for (int j = 0; j + 1 < Panel::kNodes; ++j) {
+    // A fit that is good beside the fall of the log leaves little room between its nodes.
+    const double room =
+        std::max(panel.values[j], panel.values[j + 1]) + kRoomPerResidual * panel.residual;
+    ceilings[j] = std::min(ceilings[j], room < kInf ? room : kInf) +
+                  growth * t[growth > 0 ? j + 1 : j] + fast_log(t[j + 1] - t[j]);
+    highest = std::max(highest, ceilings[j]);
+  }
+  for (int j = 0; j + 1 < Panel::kNodes; ++j) {
+    if (ceilings[j] > highest - kSuspectDepth) cell.suspect = hull(cell.suspect, {t[j], t[j + 1]});
+  }
+  const double bound = highest + panel.span.log_stretch() + 1;
+  if (bound < panel.log_bound - kSuspectDepth) cell.suspect = {kInf, -kInf};
+  panel.log_bound = std::max(panel.log_bound, bound);
 }
 
 /// Integrates the fits that may matter, and returns the log of their sum.
@@ -249,8 +283,8 @@ void Lines::split(int index, double depth) {
   Pieces pieces;
   if (stalls < 3 &&
       !(residual < 2 * rounding_noise(panel.span, panel.values.data(), Panel::kNodes))) {
-    pieces = subdivide(panel.span, panel.values.data(), Panel::kNodes,
-                       focus_of(panel.log_masses().data(), Panel::kNodes, depth));
+    const Interval focus = focus_of(panel.log_masses().data(), Panel::kNodes, depth);
+    pieces = subdivide(panel.span, panel.values.data(), Panel::kNodes, hull(focus, cell.suspect));
   }
   cell.frozen = pieces.count == 0;
   if (cell.frozen) {
@@ -261,7 +295,7 @@ void Lines::split(int index, double depth) {
   }
 
   const int row = cell.row;
-  cell = {{pieces.spans[0]}, {}, -kInf, 0, residual, row, cell.next, stalls};
+  cell = {{pieces.spans[0]}, {}, -kInf, 0, {}, residual, {kInf, -kInf}, row, cell.next, stalls};
   pending_.push_back(index);
   for (int k = 1; k < pieces.count; ++k) add(row, pieces.spans[k], residual, stalls);
 }

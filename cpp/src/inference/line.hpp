@@ -52,7 +52,9 @@ class Lines {
     std::array<Tail, 2> tails;
     double log_mass = -kInf;  ///< Without the tails; not computed while the bound is negligible.
     double noise = 0;
+    std::array<double, 2> tail_noise{};  ///< The most at the nodes that give each tail its slope.
     double parent_residual = kInf;
+    Interval suspect{kInf, -kInf};  ///< The range of t in which the watch fears a peak.
     int row = 0;
     int next = -1;
     int stalls = 0;  ///< Splits in a row that did not help.
@@ -90,6 +92,7 @@ class Lines {
 
   void add(int row, const Span& span, double parent_residual = kInf, int stalls = 0);
   void sample();
+  void heed_watch(Cell& cell, std::size_t first_lane) const;
   void judge(Row& row, Tolerance tolerance, const Emphasis& emphasis);
   double measure(Row& row, double accuracy, bool all);
   void split(int cell, double depth);

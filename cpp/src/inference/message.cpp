@@ -13,6 +13,7 @@ constexpr double kCoreWidths = 2.5;
 constexpr double kScoutReach = 17;
 constexpr double kLeastShare = 1e-4;
 constexpr std::size_t kMostSampledRows = 160;
+constexpr std::size_t kOutermostRows = 5;
 
 /// The first division of an axis: a core around the typical values, and scouts beyond.
 std::vector<Span> first_division(const Axis& axis, Interval typical, double reach,
@@ -330,7 +331,16 @@ Cloud Message::sample_of_rows(std::span<Cloud* const> incoming) {
   Cloud sample{all.axes};
   const double stride = roots / kMostSampledRows;
   double next = stride * static_cast<double>(random_()) / std::minstd_rand::max();
+  // The outermost points test the tails, however light they are.
+  std::vector<double> places(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) places[i] = all.point(i)[0];
+  std::ranges::sort(places);
+  const Interval inner{places[kOutermostRows], places[all.size() - 1 - kOutermostRows]};
   for (std::size_t i = 0; i < all.size(); ++i) {
+    if (!inner.contains(all.point(i)[0])) {
+      sample.add(all.point(i), all.masses[i]);
+      continue;
+    }
     const double root = std::sqrt(all.masses[i]);
     next -= root < stride ? root : 0;
     if (root < stride && next > 0) continue;

@@ -60,7 +60,9 @@ class Message {
   void tabulate();
   [[nodiscard]] AdaptiveTree first_tree(std::size_t state) const;
   void explore(std::size_t state);
-  [[nodiscard]] std::vector<double> echoes(std::size_t state) const;
+  bool follow_echoes(std::size_t state, Interval ring);
+  [[nodiscard]] bool has_teeth() const;
+  [[nodiscard]] std::vector<double> echoes(std::size_t state, Interval ring) const;
   [[nodiscard]] bool proved_zero(std::size_t state, const Leaf& leaf) const;
 
   void absorb_in_trees(std::span<Cloud* const> incoming, std::vector<Cloud>& outgoing);

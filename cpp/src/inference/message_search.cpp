@@ -8,6 +8,12 @@ namespace {
 constexpr std::size_t kFirstEchoes = 256;
 constexpr std::size_t kMostEchoes = 8192;
 constexpr int kMostProbeRounds = 20;
+/// Counted from the usual value, on each side.
+constexpr int kFirstTeeth = 127;
+constexpr int kMostTeeth = 2000;
+constexpr std::size_t kScoutedTeeth = 16;
+/// E-folds below the budget at which a far tooth could still move a variance.
+constexpr double kDeepestTooth = 18;
 /// One gap between nodes has this share of a cliff's fall, which is at least so many e-folds.
 constexpr double kSheer = 0.9;
 constexpr double kLeastFall = 3;
@@ -39,8 +45,15 @@ bool Message::proved_zero(std::size_t state, const Leaf& leaf) const {
   return step_.variable.states > 0;
 }
 
+/// Each value of a long integer may leave a bump of its own on a real axis.
+bool Message::has_teeth() const {
+  return step_.on_line() && step_.variable.slot->integer &&
+         !step_.axes[tree_axes_[0]].slot->integer;
+}
+
 /// Where narrow features of the inputs come out on the axis, if the tree's nodes could miss them.
-std::vector<double> Message::echoes(std::size_t state) const {
+/// Of teeth, it lists those whose distance from the usual value lies in `ring`.
+std::vector<double> Message::echoes(std::size_t state, Interval ring) const {
   const std::size_t axes = step_.axes.size();
   const Columns row(axes, 1);
   const Columns values(integrand_.row_outputs, 1);
@@ -64,16 +77,14 @@ std::vector<double> Message::echoes(std::size_t state) const {
   }
   for (int x = 0; x < step_.variable.states; ++x)
     marks.push_back({static_cast<double>(x), Landmark::Kind::kPlain});
-  // Each value of a long integer may leave a bump of its own on a real axis.
-  const bool teeth =
-      step_.on_line() && step_.variable.slot->integer && !step_.axes[tree_axes_[0]].slot->integer;
+  const bool teeth = has_teeth();
   if (teeth) {
-    const Interval usual = integrand_.typical;
-    constexpr int kReach = kFirstEchoes / 2 - 1;
+    const double usual = std::round(0.5 * (integrand_.typical.lo + integrand_.typical.hi));
     marks.clear();
-    for (int k = -kReach; k < kReach; ++k) {
-      marks.push_back({step_.variable.domain.clamp(std::round(0.5 * (usual.lo + usual.hi)) + k),
-                       Landmark::Kind::kPlain});
+    for (auto k = static_cast<int>(ring.lo); k < static_cast<int>(ring.hi); ++k) {
+      for (const double x : {usual - k, usual + k}) {
+        if (step_.variable.domain.contains(x)) marks.push_back({x, Landmark::Kind::kPlain});
+      }
     }
   }
   const bool points = teeth || !step_.on_line();
@@ -168,17 +179,36 @@ void Message::explore(std::size_t state) {
   if (!tree.search_zeros(truth, [&](const Leaf& leaf) { return proved_zero(state, leaf); }))
     complete_ = false;
   tree.refine_by_own_mass(truth, budget_);
+  if (integrand_.echoes.empty()) return;
+  follow_echoes(state, {0, kFirstTeeth});
+  // Teeth may stand further apart the further out they are, so a quiet middle proves nothing.
+  for (int from = kFirstTeeth; has_teeth() && from < kMostTeeth; from *= 2) {
+    if (!follow_echoes(state, {1.0 * from, 2.0 * from})) break;
+  }
+}
+
+/// Cuts a tree at the echoes that it has missed. Returns whether there were any.
+bool Message::follow_echoes(std::size_t state, Interval ring) {
+  AdaptiveTree& tree = trees_[state];
+  const AdaptiveTree::Oracle truth = oracle(state);
+  const bool outer = ring.lo > 0;
+  const double depth = outer ? kDeepestTooth - std::log(budget_) : kInf;
+  int round = 0;
   // A share of the echoes goes first, since each cut does away with those around it.
-  for (int round = 0; round < kMostProbeRounds && !integrand_.echoes.empty(); ++round) {
-    const std::vector<double> all = echoes(state);
+  for (; round < kMostProbeRounds; ++round) {
+    const std::vector<double> all = echoes(state, ring);
     const auto surprised = [&](std::size_t most) {
       std::vector<double> some;
       for (std::size_t i = 0; i < all.size(); i += all.size() / most + 1) some.push_back(all[i]);
-      return tree.probe(truth, some, budget_);
+      return tree.probe(truth, some, budget_, depth);
     };
-    if (!surprised(kFirstEchoes) && (all.size() < kFirstEchoes || !surprised(kMostEchoes))) break;
+    if (outer && round == 0
+            ? !surprised(kScoutedTeeth)
+            : !surprised(kFirstEchoes) && (all.size() < kFirstEchoes || !surprised(kMostEchoes)))
+      break;
     tree.refine_by_own_mass(truth, budget_);
   }
+  return round > 0;
 }
 
 }  // namespace bspkl

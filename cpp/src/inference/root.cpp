@@ -17,6 +17,9 @@ constexpr double kLevel = 1e-4;
 constexpr double kVanishing = 690;
 /// A slow tail has more mass than its end shows, and each that has a say must have been checked.
 constexpr double kCheckedBeyond = 30;
+/// In e-folds of the distance from the usual values.
+constexpr double kFirstBrink = 6;
+constexpr double kBrinkStep = 2;
 
 /// Just above a critical power, a slighter bend could still take a moment away.
 bool is_straight(const Tail& tail) {
@@ -102,6 +105,16 @@ class PartIntegral {
       return level(0) || level(1);
     });
   }
+  /// The most noise in the samples from which a heavy tail is judged; or -1 if there is none.
+  [[nodiscard]] double heavy_tail_noise() const {
+    double noise = -1;
+    for (const Lines::Cell& cell : lines_.cells()) {
+      for (const int side : {0, 1}) {
+        if (is_heavy(cell, side)) noise = std::max(noise, cell.tail_noise[side]);
+      }
+    }
+    return noise;
+  }
   [[nodiscard]] bool complete() const { return lines_.complete(); }
 
   void add_moments(std::vector<Moments>& pieces) const {
@@ -153,10 +166,12 @@ class PartIntegral {
         add(cell.panel.span.at(end),
             tail.log_mass - log_total + importance.log_at(tail.mean, tail.variance));
         if (!is_heavy(cell, side) || probe_mass == 0) continue;
-        for (const double t : {1.0, 0.85, 0.4})
-          add(cell.panel.span.at(end * t), std::log(probe_mass));
+        for (const int j : Panel::kTailNodes)
+          add(cell.panel.span.at(-end * chebyshev::nodes(Panel::kNodes)[j]), std::log(probe_mass));
       }
     }
+    for (const double x : on_line_&& probe_mass > 0 ? past_brinks() : std::vector<double>())
+      add(x, std::log(probe_mass));
     lanes.rows.resize(lanes.x.size());
     bspkl::hand_down(part_.integrand, inputs_, {}, lanes, least_mass, clouds);
   }
@@ -186,6 +201,39 @@ class PartIntegral {
     return std::isinf(side == 0 ? span.lo : span.hi) && cell.tails[side].decay < kHeavy &&
            cell.panel.values[side == 0 ? 0 : Panel::kNodes - 1] + span.chart(2 * side - 1) >
                lines_.result(0).log - kVanishing - kCheckedBeyond;
+  }
+
+  /// Points just past where a heavy tail ends abruptly. That may only be as far as a message has
+  /// looked, and the little mass there would never make it look further.
+  [[nodiscard]] std::vector<double> past_brinks() const {
+    std::vector<double> points;
+    const Interval usual = part_.integrand.typical;
+    const auto log_mass_at = [&](double x, double folds) {
+      const auto holds = [x](const Lines::Cell& c) {
+        return c.panel.span.lo <= x && x <= c.panel.span.hi;
+      };
+      const auto cell = std::ranges::find_if(lines_.cells(), holds);
+      return cell == lines_.cells().end() ? kNaN : cell->panel.log_value(x) + folds;
+    };
+    for (const int direction : {-1, 1}) {
+      const auto at = [&](double folds) {
+        const double x = usual.lo + direction * usual.width() * std::exp(folds);
+        return part_.integrand.step.variable.slot->integer ? std::round(x) : x;
+      };
+      const double least = lines_.result(0).log - std::log(usual.width()) - kVanishing;
+      std::array falls{kInf, kInf, kInf};
+      double last = log_mass_at(at(kFirstBrink), kFirstBrink);
+      for (double folds = kFirstBrink + kBrinkStep; last > least && folds < kVanishing / 2;
+           folds += kBrinkStep) {
+        const double next = log_mass_at(at(folds), folds);
+        if (const double fall = std::ranges::min(falls);
+            fall < kHeavy * kBrinkStep && last - next > fall + kHeavy)
+          points.insert(points.end(), {at(folds), at(folds + kBrinkStep)});
+        falls = {falls[1], falls[2], last - next};
+        last = next;
+      }
+    }
+    return points;
   }
 
   [[nodiscard]] std::array<double, 3> emphasis_of(const Lines::Cell& cell,
@@ -293,8 +341,9 @@ RootPart::RootPart(const Part& part, const Integrand& integrand)
 }
 
 RootResult integrate_root(std::span<const RootPart> parts, const Inputs& inputs, double tolerance,
-                          double least_mass, bool distribution,
+                          double least_mass, double probe_mass,
                           std::span<std::vector<Cloud>* const> clouds) {
+  const bool distribution = probe_mass > 0;
   std::vector<PartIntegral> integrals;
   integrals.reserve(parts.size());
   for (const RootPart& part : parts) {
@@ -333,8 +382,9 @@ RootResult integrate_root(std::span<const RootPart> parts, const Inputs& inputs,
     result.error += distribution && integrals[i].has_level_tail() ? kInf : integrals[i].error();
     result.complete = result.complete && integrals[i].complete();
     if (whole.log_mass == -kInf) continue;
-    integrals[i].hand_down(importance, whole.log_mass, least_mass,
-                           distribution ? std::min(1e3 * tolerance, 0.01) : 0, *clouds[i]);
+    integrals[i].hand_down(importance, whole.log_mass, least_mass, probe_mass, *clouds[i]);
+    if (distribution && !clouds[i]->empty())
+      result.tail_noise = std::max(result.tail_noise, integrals[i].heavy_tail_noise());
     if (distribution) integrals[i].add_to(atoms, curves);
   }
   if (distribution && whole.log_mass > -kInf)

@@ -23,13 +23,15 @@ struct RootResult {
   double log_mass = -kInf;
   double error = 0;  ///< Of its own integrals.
   bool complete = true;
+  double tail_noise = -1;  ///< Of the messages behind its heavy tails, if there are any.
   std::shared_ptr<const Law> law;
 };
 
-/// Integrates the parts of a target to `tolerance`, and fills the clouds of each part's reads. For
-/// a `distribution`, the tails count as much as its moments make them.
+/// Integrates the parts of a target to `tolerance`, and fills the clouds of each part's reads.
+/// With a positive `probe_mass` it makes a distribution: the tails then count as much as its
+/// moments make them, and points of that mass test those that decide which moments exist.
 RootResult integrate_root(std::span<const RootPart> parts, const Inputs& inputs, double tolerance,
-                          double least_mass, bool distribution,
+                          double least_mass, double probe_mass,
                           std::span<std::vector<Cloud>* const> clouds);
 
 }  // namespace bspkl

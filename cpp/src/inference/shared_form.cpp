@@ -25,7 +25,8 @@ Exs hoist(const Exs& roots, const Exs& variables, int first_slot, Exs& parts, Ex
   });
 }
 
-SharedForm::SharedForm(const Step& step, Ex body, const std::function<Ex(Ex)>& noise_of) {
+SharedForm::SharedForm(const Step& step, const Steps& steps, Ex body, bool watched,
+                       const std::function<Ex(Ex)>& noise_of) {
   Graph& graph = *body->graph;
   const Ex x = step.variable.slot;
   std::vector<int> tree_axes;
@@ -44,9 +45,16 @@ SharedForm::SharedForm(const Step& step, Ex body, const std::function<Ex(Ex)>& n
       std::ranges::any_of(terms, second) && std::ranges::none_of(terms, [&](const Factor& f) {
         return second(f) && f.log->has(tree_slots[0]);
       });
-  std::array<Factors, 3> groups;
-  for (const Factor& f : terms)
-    groups[!f.log->has(x) ? 2 : splits && second(f) ? 1 : 0].push_back(f);
+  const auto grouped = [&](const Factors& all) {
+    std::array<Factors, 3> found;
+    for (const Factor& f : all)
+      found[!f.log->has(x) ? 2 : splits && second(f) ? 1 : 0].push_back(f);
+    return found;
+  };
+  const std::array<Factors, 3> groups = grouped(terms);
+  Factors densities;
+  if (watched) add_terms(densities, step.body);
+  const std::array<Factors, 3> watched_groups = grouped(densities);
   const auto with_noise = [&](const Factors& group) {
     const Ex log = total(graph, group);
     return Exs{log, noise_of(log)};
@@ -57,9 +65,11 @@ SharedForm::SharedForm(const Step& step, Ex body, const std::function<Ex(Ex)>& n
   Exs column_parts;
   Exs column_slots;
   std::vector<Exs> results;
+  std::vector<PeakWatch> watches;
   for (int side = 0; side < (splits ? 2 : 1); ++side) {
-    results.push_back(
-        hoist(with_noise(groups[side]), tree_slots, kFirstColumnSlot, column_parts, column_slots));
+    Exs outputs = watches.emplace_back(total(graph, watched_groups[side]), x, steps).outputs();
+    std::ranges::copy(with_noise(groups[side]), std::back_inserter(outputs));
+    results.push_back(hoist(outputs, tree_slots, kFirstColumnSlot, column_parts, column_slots));
   }
   Exs inputs = step.slots();
   inputs.insert(inputs.begin(), x);
@@ -76,7 +86,7 @@ SharedForm::SharedForm(const Step& step, Ex body, const std::function<Ex(Ex)>& n
     inputs.insert(inputs.end(), row_slots.begin(), row_slots.end());
     sides.push_back({splits ? std::vector{tree_axes[side]} : tree_axes,
                      Tape(step.slots(), row_parts), static_cast<int>(row_parts.size()),
-                     Tape(inputs, entries)});
+                     Tape(inputs, entries), std::move(watches[side])});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "expression/tape.hpp"
+#include "inference/peak_watch.hpp"
 #include "plan/step.hpp"
 
 namespace bspkl {
@@ -15,7 +16,9 @@ struct SharedForm {
     std::vector<int> axes;  ///< The step's axes that tell its rows apart.
     Tape rows;              ///< From the step's axes to the values that do not depend on x.
     int hoisted = 0;
-    Tape entries;  ///< From the values of `columns`, then those, to the log and its noise.
+    /// From the values of `columns`, then those, to the watch's outputs, the log and its noise.
+    Tape entries;
+    PeakWatch watch;
   };
 
   Tape columns;  ///< From x and the step's axes to the values that depend on no tree axis.
@@ -23,8 +26,9 @@ struct SharedForm {
   std::vector<Side> sides;  ///< One or two.
   Tape outer;               ///< From the step's axes to a log and its noise.
 
-  /// `noise_of` gives the noise of a sum of terms.
-  SharedForm(const Step& step, Ex body, const std::function<Ex(Ex)>& noise_of);
+  /// `body` has its densities written out. `noise_of` gives the noise of a sum of terms.
+  SharedForm(const Step& step, const Steps& steps, Ex body, bool watched,
+             const std::function<Ex(Ex)>& noise_of);
 };
 
 /// Replaces the largest parts of `roots` that lack all of the ascending `variables` by placeholders

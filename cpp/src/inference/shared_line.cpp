@@ -18,6 +18,7 @@ constexpr int kMostSharedRounds = 24;
 constexpr std::size_t kRowsPerPass = 24;
 constexpr std::size_t kPolledTape = 50;
 constexpr double kReach = 12;
+constexpr double kLogOfGap = -1.5;
 
 }  // namespace
 
@@ -63,6 +64,7 @@ class SharedLine::Batch {
     Columns values;                   ///< By key.
     std::vector<lobatto::Scaled> scaled;
     std::vector<double> noise;
+    std::vector<double> hidden;  ///< The log of what the watch fears between nodes, on that scale.
   };
 
   Side distinct_rows(const SharedForm::Side& form) const {
@@ -91,6 +93,7 @@ class SharedLine::Batch {
     form.rows.run(at.inputs(), side.values.all(), rows.size(), line_.inputs_);
     side.scaled.resize(rows.size());
     side.noise.resize(rows.size());
+    side.hidden.assign(rows.size(), -kInf);
     return side;
   }
 
@@ -99,15 +102,26 @@ class SharedLine::Batch {
                 bool tiled) {
     const SharedForm::Side& form = form_.sides[side];
     const auto columns = static_cast<std::size_t>(form_.column_outputs);
-    lanes_.resize(columns + form.hoisted + 2, kRowsPerPass * kNodes);
+    lanes_.resize(columns + form.hoisted + form.watch.outputs().size() + 2, kRowsPerPass * kNodes);
     for (std::size_t i = 0; i < keys.size(); ++i) {
       for (std::size_t k = 0; k < columns && !tiled; ++k)
         std::copy_n(&panel.columns[k * kNodes], kNodes, lanes_[k] + i * kNodes);
       for (int k = 0; k < form.hoisted; ++k)
         std::fill_n(lanes_[columns + k] + i * kNodes, kNodes, sides_[side].values[k][keys[i]]);
     }
-    form.entries.run(lanes_.inputs().first(columns + form.hoisted), lanes_.all().last(2),
-                     keys.size() * kNodes, line_.inputs_);
+    form.entries.run(lanes_.inputs().first(columns + form.hoisted),
+                     lanes_.all().subspan(columns + form.hoisted), keys.size() * kNodes,
+                     line_.inputs_);
+  }
+
+  /// The highest peak that may hide in a side's panel, for one of the keys last evaluated.
+  [[nodiscard]] double hidden_in(const PeakWatch& watch, std::size_t key) const {
+    const std::size_t outputs = watch.outputs().size();
+    PeakWatch::Ceilings ceilings;  // NOLINT(*-member-init)
+    return watch.ceilings(lobatto::nodes(), lanes_.inputs().last(outputs + 2).first(outputs),
+                          key * kNodes, ceilings)
+               ? *std::max_element(ceilings.begin(), ceilings.begin() + kNodes - 1) + kLogOfGap
+               : -kInf;
   }
 
   void sample_side(const Panel& panel, std::size_t index) {
@@ -134,6 +148,8 @@ class SharedLine::Batch {
                              : logs[kNodes - 1] == scaled.log_scale ? noises[kNodes - 1]
                                                                     : noises[kNodes / 2];
         side.noise[keys[i]] = noise < kInf ? noise : 0;
+        if (!form_.sides[index].watch.empty())
+          side.hidden[keys[i]] = hidden_in(form_.sides[index].watch, i) - scaled.log_scale;
       }
     }
   }
@@ -164,7 +180,15 @@ class SharedLine::Batch {
         error += lobatto::beyond(a.values[end] * b.values[end], a.values[next] * b.values[next]);
       }
       const double log_scale = a.log_scale + b.log_scale + panel.log_stretch;
-      panel.entries[row] = {log_scale, value, error, a.rise + b.rise,
+      double rise = a.rise + b.rise;
+      const double own = sides_[0].hidden[i];
+      const double other = two ? sides_[1].hidden[j] : -kInf;
+      if (const double hidden = std::max({own, other, own + other}); std::abs(hidden) < kInf) {
+        const double higher = std::max(rise, hidden);
+        error = error * fast_exp(rise - higher) + fast_exp(hidden - higher);
+        rise = higher;
+      }
+      panel.entries[row] = {log_scale, value, error, rise,
                             sides_[0].noise[i] + (two ? sides_[1].noise[j] : 0)};
       if (value > 1e-4) tops_[row] = std::max(tops_[row], log_scale);
       for (int k = 0; k < kNodes && handover_ != nullptr; ++k)

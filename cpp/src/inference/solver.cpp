@@ -25,6 +25,10 @@ constexpr int kMostFruitlessSweeps = 8;
 constexpr int kMostIdleSweeps = 9;
 /// What a little mass does to the standard deviation from five or six of them away.
 constexpr double kTailCost = 16;
+/// Of a point that tests a heavy tail, as a multiple of the error that the sweep should reach.
+constexpr double kProbeMass = 10;
+/// The most that the log may be off there.
+constexpr double kTailMiss = 0.3;
 /// Steps with more work than this share their rows among the threads, and not the level's steps.
 constexpr double kHeavyStep = 3e7;
 
@@ -141,7 +145,7 @@ class Solver final : public Inputs {
     allowance_ = allowance;
     double last_error = kInf;
     double least_error = best.error;
-    bool confirmed = true;
+    bool tails_tested = true;
     for (int sweep = 1, fruitless = 0, idle = 0;
          sweep <= kMostSweeps && fruitless < kMostFruitlessSweeps && idle < kMostIdleSweeps;
          ++sweep) {
@@ -151,14 +155,15 @@ class Solver final : public Inputs {
         return;
       if (renew_cliffs()) continue;
       // Every message met its budget, or can do no better.
-      if (!changed && sweep > 1 && confirmed) {
+      if (!changed && sweep > 1 && tails_tested) {
         tighten();
         ++idle;
         continue;
       }
+      probe_mass_ = std::min(kProbeMass * std::max(tolerance_, sweep > 1 ? last_error : 0), 0.1);
       integrate_roots();
       downward();
-      Solution now = solution();
+      Solution now = solution(best);
       fruitless = now.error < 0.7 * least_error || now.error > 0.3 ? 0 : fruitless + 1;
       least_error = std::min(least_error, now.error);
       now.sweeps = sweep;
@@ -167,8 +172,8 @@ class Solver final : public Inputs {
         workers_.stop_after(kInf);
         allowance_ = kNoLimit;
       }
-      confirmed = confirms_divergence(now) || now.error <= tolerance_;
-      if (!confirmed) now.error = kInf;
+      if (!has_settled_tails()) now.error = kInf;
+      tails_tested = now.error < kInf || probe_mass_ >= std::min(last_error, 0.1);
       // The least of many estimates may be a lucky one, which a later sweep can show.
       if (const double gap = std::abs(now.log_evidence - best.log_evidence);
           gap > now.error + best.error)
@@ -298,7 +303,8 @@ class Solver final : public Inputs {
     workers_.for_each(roots_.size(), [&](std::size_t i) {
       // A root is one integral, so it can afford far more than its share.
       results_[i] = integrate_root(roots_[i].parts, *this, std::min(0.01 * tolerance_, budget_),
-                                   1e-4 * budget_, roots_[i].distribution, roots_[i].clouds);
+                                   1e-4 * budget_, roots_[i].distribution ? probe_mass_ : 0,
+                                   roots_[i].clouds);
     });
   }
 
@@ -334,20 +340,17 @@ class Solver final : public Inputs {
     }
   }
 
-  /// Far tails decide which moments exist, but count for little in the error. Until they have been
-  /// refined, an infinite moment may be a false one. Returns whether the last sweep saw each too.
-  bool confirms_divergence(const Solution& now) {
-    bool seen = true;
-    moments_.resize(now.laws.size(), 2);
-    for (std::size_t i = 0; i < now.laws.size() && !levels_.empty(); ++i) {
-      const auto& law = now.laws[i];
-      const int finite = !law || law->variance() < kInf ? 2 : std::isfinite(law->mean()) ? 1 : 0;
-      seen = std::exchange(moments_[i], finite) <= finite && seen;
-    }
-    return seen;
+  /// Far tails decide which moments exist, but count for little in the error. So their samples must
+  /// be sound, and the error must be too small to hide a large miss at a probe.
+  [[nodiscard]] bool has_settled_tails() const {
+    return std::ranges::all_of(results_, [&](const RootResult& root) {
+      return root.tail_noise < 0 ||
+             (root.tail_noise < kTailMiss && root.error < kTailMiss * probe_mass_);
+    });
   }
 
-  [[nodiscard]] Solution solution() const {
+  /// Raises the error of `best` if this sweep shows that it had lost mass.
+  [[nodiscard]] Solution solution(Solution& best) const {
     Solution out{results_[0].log_mass,
                  {},
                  {},
@@ -374,18 +377,26 @@ class Solver final : public Inputs {
       const double tail_cost = own.law && own.law->variance() < kInf ? kTailCost : 2;
       // A loss that no estimate explains is a whole peak, which may be at any constant.
       const double distance = lost > 10 * (own.error + total.error) ? extent_ : 0;
-      const double error = events_
-                               ? std::expm1(own.error + total.error) + std::max(log_ratio, 0.0)
-                               : std::max({own.error, 2 * (std::abs(log_ratio) - total.error),
-                                           tail_cost * (largest[targets_[i].second] - own.log_mass),
-                                           own.law ? cost_of_losing(lost, *own.law, distance) : 0});
+      const double loss = own.law ? cost_of_losing(lost, *own.law, distance) : 0;
+      if (const std::size_t k = out.log_probabilities.size() - 1;
+          distance > 0 && k < best.log_probabilities.size() &&
+          best.log_probabilities[k] < -0.5 * lost)
+        best.error = std::max(best.error, claim(loss));
+      const double error =
+          events_ ? std::expm1(own.error + total.error) + std::max(log_ratio, 0.0)
+                  : std::max({own.error, 2 * (std::abs(log_ratio) - total.error), loss,
+                              tail_cost * (largest[targets_[i].second] - own.log_mass)});
       out.error = std::isnan(error) || std::isnan(log_ratio) ? kInf : std::max(out.error, error);
     }
-    if (has_trees_) out.error = std::max(out.error, kLeastClaim * tolerance_);
-    if (!(out.error < 0.5)) out.error = kInf;  // The estimate is of first order.
-    // What holds a run back is seen by few particles, and the least of several sweeps is kept.
-    if (out.error > tolerance_) out.error *= 4;
+    out.error = claim(out.error);
     return out;
+  }
+
+  [[nodiscard]] double claim(double estimate) const {
+    if (!(estimate < 0.5)) return kInf;  // The estimate is of first order.
+    // What holds a run back is seen by few particles, and the least of several sweeps is kept.
+    if (estimate > tolerance_) return 4 * estimate;
+    return std::max(estimate, has_trees_ ? kLeastClaim * tolerance_ : 0);
   }
 
   const Plan& plan_;
@@ -393,6 +404,7 @@ class Solver final : public Inputs {
   double tolerance_;
   double budget_ = 0;
   double extent_ = 0;
+  double probe_mass_ = 0;
   std::size_t allowance_ = kNoLimit;
   mutable std::atomic<std::size_t> spent_ = 0;
   bool closed_form_ = true;
@@ -405,7 +417,6 @@ class Solver final : public Inputs {
   std::vector<std::vector<int>> levels_;
   std::vector<Root> roots_;
   std::vector<RootResult> results_;
-  std::vector<int> moments_;  ///< How many of each marginal's two were finite in the last sweep.
   std::vector<std::pair<int, int>> targets_;  ///< The root of each, and that of its total.
 };
 

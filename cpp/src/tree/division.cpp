@@ -12,6 +12,9 @@ constexpr double kGrading = 6;
 /// A gap of this many typical widths, as up to a limit of 1e30, is as good as endless: on a linear
 /// chart, no node would come near what lies beside its ends.
 constexpr double kVast = 1e6;
+/// In e-folds.
+constexpr double kLongestChart = 24;
+constexpr double kUsualFolds = 6;
 
 struct Cut {
   double x;
@@ -70,8 +73,7 @@ class Divider {
     if (!own)
       reach = std::max(reach - std::max(std::log(std::abs(last.x - anchor) / unit_), 0.0), 3.0);
     if (own && direction > 0) add(last, start, kNaN);
-    spans_.push_back(
-        Span::tail(start.x + direction * inset_, anchor, reach, inset_ > 0, start.end));
+    push(Span::tail(start.x + direction * inset_, anchor, reach, inset_ > 0, start.end));
     if (own && direction < 0) add(start, last, kNaN);
   }
 
@@ -109,9 +111,22 @@ class Divider {
   void add(const Cut& a, const Cut& b, double anchor) {
     const double lo = a.x + inset_;
     const double hi = b.x - inset_;
-    spans_.push_back(std::isnan(anchor)
-                         ? Span::linear(lo, hi, inset_ > 0, a.end, b.end)
-                         : Span::logarithmic(lo, hi, anchor, inset_ > 0, a.end, b.end));
+    push(std::isnan(anchor) ? Span::linear(lo, hi, inset_ > 0, a.end, b.end)
+                            : Span::logarithmic(lo, hi, anchor, inset_ > 0, a.end, b.end));
+  }
+
+  /// On a very long log chart, all usual distances would fall between two nodes.
+  void push(const Span& span) {
+    Pieces pieces;
+    if (span.direction != 0 && std::abs(span.last - span.first) > kLongestChart) {
+      const auto at = [&](double folds) {
+        return (2 * (std::log(unit_) + folds) - span.first - span.last) / (span.last - span.first);
+      };
+      const auto [from, to] = std::minmax({at(-kUsualFolds), at(kUsualFolds)});
+      pieces = cut_at(span, {from > -0.95 ? from : -1, to < 0.95 ? to : 1});
+    }
+    if (pieces.count == 0) pieces.add(span);
+    spans_.insert(spans_.end(), pieces.begin(), pieces.end());
   }
 
   double inset_;

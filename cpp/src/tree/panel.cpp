@@ -144,13 +144,16 @@ Tail Panel::tail(int side, double power) const {
     return (log_mass_at(inner) - log_mass_at(outer)) /
            ((t[inner] - t[outer]) * std::abs(span.growth()));
   };
-  const double rate = decay(0, 2);
-  const double slowing = (decay(2, 4) - rate) / (0.5 * (t[4] - t[0]) * std::abs(span.growth()));
+  const auto [end, near, far] = kTailNodes;
+  const double rate = decay(end, near);
+  const double slowing =
+      (decay(near, far) - rate) / (0.5 * (t[far] - t[end]) * std::abs(span.growth()));
   const double bend = std::abs(slowing);
   if (!(rate > 0)) return {kInf, rate, bend, kInf};
   // The slope was measured inside the end, and goes on changing through the tail.
   const double doubt =
-      2 * bend * (0.5 * (t[2] - t[0]) * std::abs(span.growth()) + std::min(1 / rate, 30.0)) / rate;
+      2 * bend * (0.5 * (t[near] - t[end]) * std::abs(span.growth()) + std::min(1 / rate, 30.0)) /
+      rate;
   // A mixture of powers falls ever more slowly. This is exact if it ends as a power of the log.
   const double left = 1 - std::clamp(slowing / (rate * rate), 0.0, 0.75);
   return {log_mass_at(0) - std::log(rate * left), rate, bend, doubt < 1 ? doubt : 1};

@@ -18,6 +18,8 @@ struct Panel {
   static constexpr int kNodes = chebyshev::kMaxNodes;
   /// With a larger residual, the polynomial is dropped for straight lines between the samples.
   static constexpr double kRough = 0.5;
+  /// The nodes from which a tail is judged, counted from its end.
+  static constexpr std::array kTailNodes{0, 2, 4};
 
   Span span;
   chebyshev::Row values{};

@@ -31,3 +31,14 @@ def assert_honest(answer, error, tol, slack=1e-12):
 def model_of(text):
     """From definitions written as `a = ...; b = ...`."""
     return bspkl.Model(dict(clause.strip().split(" = ") for clause in text.split(";")))
+
+
+def moments(x, weights):
+    mean = np.average(x, weights=weights)
+    return mean, math.sqrt(np.average((x - mean) ** 2, weights=weights))
+
+
+def check_moments(post, name, mean, std, tol=1e-3, slack=1e-9):
+    x = post[name]
+    assert post.method == "trees"
+    assert_honest(post, max(abs(x.mean() - mean) / std, abs(x.std() / std - 1)), tol, slack)

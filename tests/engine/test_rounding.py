@@ -189,3 +189,22 @@ def test_a_product_of_two_variables_far_from_zero():
 def test_a_beta_with_two_poles_counts_a_reading_once(p):
     posterior = model_of("p = Beta(0.3, 0.2); q = 1 - p").infer({"q": 1 - p})
     assert posterior.log_evidence == pytest.approx(stats.beta(0.3, 0.2).logpdf(p), abs=1e-9)
+
+
+@pytest.mark.parametrize("centre", [-2, 1, 60])
+@pytest.mark.parametrize(
+    ("count", "seen", "values"),
+    [
+        ("Bernoulli(p)", {"upper": 0.5}, [0]),
+        ("Binomial(5, p)", {"upper": 2}, [0, 1, 2]),
+        ("Binomial(5, p)", {"lower": 2.5, "upper": 4.5}, [3, 4]),
+        ("Geometric(p)", {"lower": 2, "upper": 3}, [2, 3]),
+        ("Geometric(p)", {"upper": 2}, [1, 2]),
+        ("NegativeBinomial(1.5, p)", {"lower": 1, "upper": 2}, [1, 2]),
+    ],
+)
+def test_an_interval_of_counts_keeps_the_digits_of_a_sigmoid_near_one(count, seen, values, centre):
+    model = model_of(f"a = Normal({centre}, 1); p = sigmoid(a); n = {count}")
+    logs = [model.infer(query=[], evidence={"n": k}, tol=1e-9).log_evidence for k in values]
+    post = model.infer(query=[], evidence={"n": seen}, tol=1e-6)
+    assert_honest(post, abs(post.log_evidence - special.logsumexp(logs)), 1e-6, 1e-9)

@@ -7,18 +7,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from .checks import assert_honest, model_of
-
-
-def moments(x, weights):
-    mean = np.average(x, weights=weights)
-    return mean, math.sqrt(np.average((x - mean) ** 2, weights=weights))
-
-
-def check_moments(post, name, mean, std, tol=1e-3, slack=1e-9):
-    x = post[name]
-    assert post.method == "trees"
-    assert_honest(post, max(abs(x.mean() - mean) / std, abs(x.std() / std - 1)), tol, slack)
+from .checks import assert_honest, check_moments, model_of, moments
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-5, 1e-7])
@@ -306,3 +295,38 @@ def test_a_tail_at_the_edge_of_underflow_gives_no_infinite_mean():
     posterior = model.infer({"c": {"lower": 1.5210595614084637}}, query="d", tol=1e-5)
     assert posterior.converged
     assert posterior["d"].std() < math.inf
+
+
+MEMBERS = "x = Gamma(a + 0.5, b); y = Gamma(a + 0.5, b); z = Gamma(a + 0.5, b)"
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-5])
+@pytest.mark.parametrize("seen", [(8.49, 9.12), (0.26, 1.56)])
+def test_a_mixture_of_powers_that_reaches_the_critical_one_has_no_variance(seen, tol):
+    # Given a, the tail of z has the power 2 + 2a, so the variance goes as the integral of 1 / a.
+    model = model_of(f"a = HalfNormal(2); b = Exponential(2); {MEMBERS}")
+    post = model.infer(query="z", evidence=dict(zip("xy", seen, strict=True)), tol=tol)
+    assert post.converged
+    assert post["z"].std() == math.inf
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-4])
+def test_one_that_has_little_weight_near_the_critical_power_has_one(tol):
+    model = model_of(f"a = Gamma(3.63, 2.56); b = Exponential(2); {MEMBERS}")
+    post = model.infer(query="z", evidence={"x": 9.5, "y": 7.6}, tol=tol)
+    a = np.linspace(0, 20, 200001)[1:]
+    k, rate = a + 0.5, 2 + 9.5 + 7.6  # Given a, b is Gamma(2k + 1, rate).
+    logs = special.gammaln(2 * k + 1) - 2 * special.gammaln(k) + k * math.log(9.5 * 7.6 / rate**2)
+    weights = stats.gamma.pdf(a, 3.63, scale=1 / 2.56) * np.exp(logs)
+    second = np.average(rate**2 * (k + 1) / (2 * (2 * k - 1)), weights=weights)
+    check_moments(post, "z", rate / 2, math.sqrt(second - rate**2 / 4), tol, 1e-7)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-19, 1e19])
+def test_a_far_threshold_is_reached_in_any_unit(unit):
+    model = model_of(
+        "s = HalfCauchy(1.25) + Exponential(0.41) + 100 * HalfCauchy(0.92) + HalfCauchy(0.81); "
+        f"x = Normal({unit} * s, {unit} * exp(tanh(s)))"
+    )
+    p = model.probability(f"x >= {7e8 * unit}")
+    assert_honest(p, abs(float(p) / (2 / math.pi * 94.06 / 7e8) - 1), 1e-3, 1e-5)

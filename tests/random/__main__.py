@@ -31,7 +31,7 @@ class Row:
         self.runs += 1
         self.converged += run.converged
         self.wrong += wrong
-        least, most, _ = distance(run.figures, reference)
+        least, most, _ = distance(run, reference)
         # A run is measured only if the oracle is at least ten times finer than its claim.
         if run.converged and most > 0 and most - least + run.blur < 0.1 * run.error:
             self.claims.append(run.error)

@@ -197,8 +197,38 @@ def by_sampling(question, reals, counts, effort):
     return totals, errors
 
 
+def variance_lies_far_out(question):
+    """Whether the second moment hardly falls along some choice, beyond the reach of every rule."""
+    network = replace(question.network, fineness=0)
+    reals, counts = map(len, simulate(network, 1, seed=0).slots)
+    scores = 2 * np.random.default_rng(0).logistic(size=(reals + counts, 1024))
+    widening = log_logistic(scores) - log_logistic(scores / 2)
+
+    def density(i, score):
+        moved = scores.copy()
+        moved[i] = score
+        worlds = Worlds(network, moved.__getitem__, moved[reals:].__getitem__)
+        log_measure = log_logistic(score) + widening.sum(axis=0) - widening[i]
+        second = question.components(worlds, log_measure)[3]
+        return np.sum(second, where=np.isfinite(second))
+
+    return any(
+        density(i, 80 * side) > 0.01 * density(i, 40 * side) > 0
+        for i in range(reals)
+        for side in (-1, 1)
+    )
+
+
 def answer(question, effort=1):
     """How the question was answered, and its figures. More `effort` gives a second opinion."""
+    how, figures = integrated(question, effort)
+    with np.errstate(all="ignore"):
+        if effort > 1 and variance_lies_far_out(question):
+            figures = {name: x for name, x in figures.items() if name[0] not in ("mean", "std")}
+    return how, figures
+
+
+def integrated(question, effort):
     whole = question.network
     needed = whole.ancestors([question.target, *whole.evidence])
     network = Network(

@@ -56,3 +56,10 @@ def test_an_answer_just_outside_its_claim_is_caught():
     beyond = np.nextafter(truth + 2 * (error + runs[0].error + runs[0].blur), math.inf)
     spoiled = replace(runs[0], figures={"log evidence": beyond})
     assert [run for run, _ in faults([spoiled], reference)] == [spoiled]
+
+
+@pytest.mark.parametrize(("power", "finite"), [(1.94, False), (2, False), (3, True)])
+def test_the_oracle_vouches_for_no_variance_that_diverges(power, finite):
+    network = Network({"y": f"LogNormal(4, 1) + 0.01 * Pareto(1, {power})"})
+    _, figures = answer(Question(network, "y", [50.0], 500.0, True), effort=2)
+    assert (("std", "y") in figures) == finite

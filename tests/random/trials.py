@@ -28,14 +28,19 @@ class Run:
     converged: bool = False
     method: str = "refused"
     refusal: Exception | None = None
-    blur: float = 0.0
+    units: Units = field(default_factory=Units)
+
+    @property
+    def blur(self):
+        return self.units.blur + ROUNDING
 
 
-def distance(figures, reference, own_error=0.0):
-    """The least and the most that `figures` are off, as `tol` measures it, and the worst's name.
+def distance(run, reference, own_error=0.0):
+    """The least and the most that a run is off, as `tol` measures it, and the worst figure's name.
 
     `reference` holds values with absolute errors; `own_error` is one more, as `tol` measures it.
     """
+    figures = run.figures
     least, most, worst = 0.0, 0.0, None
     for name in figures.keys() & reference.keys():
         (truth, error), unit = reference[name], 1.0
@@ -43,7 +48,11 @@ def distance(figures, reference, own_error=0.0):
             unit = reference["std", name[1]][0]
             if not 1e-9 * abs(reference["mean", name[1]][0]) < unit < math.inf:
                 continue
-            error += 1e-14 * abs(truth)
+            error += 1e-14 * max(abs(truth), abs(reference["mean", name[1]][0]))
+            error += run.units[name[1]].resolution if name[0] == "mean" else 0
+        elif name[0] != "cdf" and math.isfinite(truth):
+            # The rounding of the inputs moves a vast log in proportion.
+            error += run.units.blur * max(abs(truth) - 100, 0)
         gap = 0.0 if figures[name] == truth else abs(figures[name] - truth)
         gap = math.inf if math.isnan(gap) else gap
         most = max(most, (gap + error) / unit + own_error)
@@ -59,7 +68,7 @@ class Trial:
     def call(self, label, network, units, method, read, /, **arguments):
         tables = network.variables, network.data, network.evidence
         written = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
-        run = Run(label, f"bspkl.Model{tables}.{method}({written})", blur=units.blur + ROUNDING)
+        run = Run(label, f"bspkl.Model{tables}.{method}({written})", units=units)
         try:
             with warnings.catch_warnings(action="ignore", category=bspkl.AccuracyWarning):
                 ask = getattr(bspkl.Model(*tables), method)
@@ -149,11 +158,11 @@ class Trial:
         bounded = Network(variables, evidence, network.data, network.slits)
         return self.both("vast bounds", bounded, Units())
 
-    def runs(self, seed, side_limit):
+    def runs(self, seed, units, side_limit):
         """The posterior and the probability at the default tolerance, and then one identity."""
         rng, network = np.random.default_rng([seed, 1]), self.question.network
         identities = [
-            *[lambda: self.both("other units", network, random_units(self.case, rng))] * 3,
+            *[lambda: self.both("other units", network, units)] * 3,
             lambda: self.both("tol=1e-6", network, Units(), tol=1e-6),
             lambda: self.both("sampling", network, Units(), tol=1e-2, method="sampling"),
             lambda: self.both(
@@ -176,13 +185,13 @@ def faults(runs, reference):
     for run in runs:
         if isinstance(run.refusal, bspkl.ImpossibleEvidence) and "log evidence" in reference:
             found.append((run, "the evidence is possible"))
-        least, _, name = distance(run.figures, reference)
+        least, _, name = distance(run, reference)
         if least > run.error + run.blur:
             found.append((run, f"{name} is {run.figures[name]}; the oracle has {reference[name]}"))
     for run in runs[2:] if not found else []:
         for first in runs[:2]:
             plain = {name: (value, 0.0) for name, value in first.figures.items()}
-            least, _, name = distance(run.figures, plain, first.error)
+            least, _, name = distance(run, plain, first.error)
             if least > run.error + run.blur:
                 other = f"the default run has {first.figures[name]} ± {first.error:.2g}"
                 found.append((run, f"{name} is {run.figures[name]}; {other}"))
@@ -191,7 +200,9 @@ def faults(runs, reference):
 
 def examine(case, seed, oracle, time_limit, side_limit):
     """The runs, how the oracle answered, its figures, and the faults."""
-    runs = Trial(case, time_limit).runs(seed, side_limit)
+    units = random_units(case, np.random.default_rng([seed, 1]))
+    case = units.snapped(case)
+    runs = Trial(case, time_limit).runs(seed, units, side_limit)
     how, reference = oracle(case.question, 1)
     if faults(runs, reference):
         how, reference = oracle(case.question, 3)

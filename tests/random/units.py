@@ -1,8 +1,10 @@
 """The same question in other units: each real variable is rescaled, and some are shifted."""
 
 import ast
+import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 from .worlds import Network, called, parsed
 
@@ -20,6 +22,12 @@ ROLES = {
 }
 
 
+def each_number(change, seen):
+    if isinstance(seen, list):
+        return [each_number(change, item) for item in seen]
+    return {end: change(x) for end, x in seen.items()} if isinstance(seen, dict) else change(seen)
+
+
 @dataclass
 class Unit:
     origin: float = 0.0
@@ -28,10 +36,15 @@ class Unit:
     def __call__(self, x):
         return self.origin + self.scale * x
 
-    def reading(self, seen):
-        if isinstance(seen, list):
-            return [self.reading(item) for item in seen]
-        return {end: self(x) for end, x in seen.items()} if isinstance(seen, dict) else self(seen)
+    @property
+    def resolution(self):
+        """How finely a double can give a place beside the origin."""
+        return math.ulp(self.origin) / self.scale
+
+    def snapped(self, x):
+        """The number that `x` stands for once it is rounded beside the origin."""
+        exact = (Fraction(self(x)) - Fraction(self.origin)) / Fraction(self.scale)
+        return float(exact) if self.origin else x
 
     def definition(self, text):
         node = parsed(text)
@@ -55,6 +68,19 @@ class Units:
     def __getitem__(self, name):
         return self.of.get(name, Unit())
 
+    def snapped(self, case):
+        """With numbers that these units keep, since a narrow posterior would feel any rounding."""
+        network = case.question.network
+        evidence = {
+            name: each_number(self.of[name].snapped, seen) if name in self.of else seen
+            for name, seen in network.evidence.items()
+        }
+        points = {name: each_number(self[name].snapped, xs) for name, xs in case.points.items()}
+        target = case.question.target
+        network = replace(network, evidence=evidence)
+        question = replace(case.question, network=network, points=points[target])
+        return replace(case, question=question, points=points)
+
     def network(self, network):
         def read(match):
             unit = self.of.get(match[0])
@@ -65,7 +91,7 @@ class Units:
         for name, unit in self.of.items():
             variables[name] = unit.definition(variables[name])
             if name in evidence:
-                evidence[name] = unit.reading(evidence[name])
+                evidence[name] = each_number(unit, evidence[name])
         return Network(variables, evidence, network.data, network.slits)
 
 

@@ -22,7 +22,7 @@ FUNCTIONS = {
     "floor": lambda x: np.floor(x + 1e-15 * np.abs(x)),
     "ceil": lambda x: np.ceil(x - 1e-15 * np.abs(x)),
     "atan": np.arctan,
-    "atan2": np.arctan2,
+    "atan2": lambda y, x: np.arctan2(y + 0.0, x),  # Zero has no sign.
     "min": lambda *xs: functools.reduce(np.minimum, xs),
     "max": lambda *xs: functools.reduce(np.maximum, xs),
     "sigmoid": sp.expit,

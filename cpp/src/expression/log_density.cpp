@@ -161,6 +161,28 @@ Ex expanded(Family family, Ex x, std::span<const Ex> parameters) {
   return outside ? number(x, -kInf) : sum(*x->graph, terms);
 }
 
+/// A count's probability between limits within its support, from the complement of its last
+/// parameter. Null unless that has more digits than the parameter near 1, as a sigmoid's has.
+Ex between_by_complement(Family family, Ex lower, Ex upper, const Exs& p) {
+  const bool trials = family == Family::kBernoulli || family == Family::kBinomial;
+  if (!trials && family != Family::kGeometric && family != Family::kNegativeBinomial) return {};
+  const Ex q = 1 - p.back();
+  if (q->constant() || q->op == Op::kSum) return {};
+  const Ex n = p.size() == 2 ? p[0] : number(q, 1);
+  const auto whole = [](Ex a) { return a->is(kInf) ? a : call(Op::kFloor, a); };
+  if (trials)
+    return folded(Op::kLogBetween, Exs{n - whole(upper) - 1, n - whole(lower) - 1, n, q}, {},
+                  Family::kBinomial);
+  const auto beyond = [&](Ex limit) {
+    const Ex failures = whole(limit) + (family == Family::kGeometric ? 0 : 1);
+    const Exs beta{number(q, 0), q, max(failures, number(q, 1)), n};
+    return select(above_zero(failures, true), folded(Op::kLogBetween, beta, {}, Family::kBeta),
+                  number(q, 0));
+  };
+  if (upper->is(kInf)) return beyond(lower);
+  return beyond(lower) + log(-call(Op::kExpm1, min(beyond(upper) - beyond(lower), number(q, 0))));
+}
+
 Ex meets(Constraint constraint, Ex p) {
   if (p->constant() && !std::isfinite(p->value)) return number(p, 0);
   switch (constraint) {
@@ -213,8 +235,10 @@ Ex log_between(Family family, Ex lower, Ex upper, std::span<const Ex> parameters
   const Ex before = info(family).discrete ? first - 1 : first;
   if (!lower->is(-kInf) || !before->is(-kInf)) lower = max(lower, before);
   if (!upper->is(kInf) || !last->is(kInf)) upper = min(upper, last);
+  const Ex flipped = between_by_complement(family, lower, upper, args);
   args.insert(args.begin(), {lower, upper});
-  return folded(Op::kLogBetween, args, {}, family);
+  const Ex direct = folded(Op::kLogBetween, args, {}, family);
+  return flipped ? select(above_zero(args.back() - 0.5, true), flipped, direct) : direct;
 }
 
 Exs requirements(Family family, std::span<const Ex> parameters) {

@@ -15,6 +15,8 @@ constexpr std::array<int, 3> kMostOwnLeaves{0, 80, 160};
 constexpr std::array<int, 3> kMostLeaves{0, 4000, 20000};
 /// A needle that is left rough gives no echo in the next message.
 constexpr int kLeavesPerNeedle = 16;
+constexpr int kTeethOfComb = 8;
+constexpr double kToothPower = 0.3;
 constexpr int kMostRounds = 40;
 constexpr double kSliver = 0.1;
 constexpr int kMostSlivers = 4;
@@ -22,6 +24,7 @@ constexpr int kMostZeroSplits = 24;
 constexpr double kMostHidden = 100;
 constexpr double kNeedle = 8;  ///< How far a log rises above all nodes of its leaf.
 constexpr double kLoosest = 1e-2;
+constexpr double kUnresolved = 0.3;
 
 bool unbounded(const Span& span) { return !std::isfinite(span.hi - span.lo); }
 bool is_scout(const Leaf& leaf) { return unbounded(leaf.spans[0]) || unbounded(leaf.spans[1]); }
@@ -289,6 +292,40 @@ std::vector<double> AdaptiveTree::own_log_masses(int index) const {
   return logs;
 }
 
+void AdaptiveTree::note_ends(int index, const std::vector<double>& logs) {
+  const Span& span = tree_[index].spans[0];
+  const int n = tree_[index].nodes[0];
+  const chebyshev::Row& t = chebyshev::nodes(n);
+  Use& use = uses_[index];
+  for (const int side : {0, 1}) {
+    const int end = side * (n - 1);
+    const int next = side == 0 ? 1 : n - 2;
+    use.own_ends[side] = logs[end];
+    use.end_gaps[side] = std::abs(span.at(t[end]) - span.at(t[next]));
+    use.own_slopes[side] =
+        (logs[end] - logs[next] - span.growth() * (t[end] - t[next])) / use.end_gaps[side];
+  }
+}
+
+/// A log that rises out of one leaf, and is low again at the next one's second node, has a peak in
+/// between of which that leaf's own nodes say nothing.
+void AdaptiveTree::heed_neighbours(int index) {
+  const Span& span = tree_[index].spans[0];
+  Use& use = uses_[index];
+  if (tree_[index].residual < kUnresolved || span.integer) return;
+  for (const int side : {0, 1}) {
+    if (span.ends[side] == End::kOpen || span.ends[side] == End::kEdge) continue;
+    const int other = tree_.locate(
+        {side == 0 ? std::nextafter(span.lo, -kInf) : std::nextafter(span.hi, kInf), 0});
+    if (other < 0 || !(use.own_slopes[side] > 0)) continue;
+    const double bound =
+        use.own_ends[side] + uses_[other].own_slopes[1 - side] * use.end_gaps[side] - 1;
+    if (!(bound > use.own_bound + 1 && bound < kInf)) continue;
+    use.own_bound = bound;
+    use.rising_end = side;
+  }
+}
+
 void AdaptiveTree::weigh_by_own_mass() {
   double total = -kInf;
   for (int index = 0; index < tree_.size(); ++index) {
@@ -307,12 +344,20 @@ void AdaptiveTree::weigh_by_own_mass() {
                                                     bound_between_nodes(leaf, weights));
       }
       use.own_bound -= tree_.axes();
+      use.rising_end = -1;
+      if (tree_.axes() == 1) note_ends(index, logs);
       use.weighed = true;
     }
     total = log_add(total, use.own_sum);
   }
-  for (Use& use : uses_)
-    use.mass = use.own_bound == -kInf ? 0 : std::exp(std::min(use.own_bound - total, 0.0));
+  for (int index = 0; index < tree_.size() && tree_.axes() == 1 && !probed_; ++index)
+    heed_neighbours(index);
+  const bool comb = probed_ && granted_ > kTeethOfComb * kLeavesPerNeedle;
+  for (Use& use : uses_) {
+    // A light tooth may carry some variance, but draws no particles until it is resolved.
+    const double share = comb ? kToothPower * (use.own_sum - total) - 2 : use.own_bound - total;
+    use.mass = use.own_bound == -kInf ? 0 : std::exp(std::min(share, 0.0));
+  }
 }
 
 void AdaptiveTree::refine_by_own_mass(const Oracle& oracle, double budget) {
@@ -372,6 +417,10 @@ bool AdaptiveTree::split_worst(double budget, bool own) {
 
 Interval AdaptiveTree::focus(int index, int axis, double budget, bool own) const {
   const Leaf& leaf = tree_[index];
+  if (own && uses_[index].rising_end >= 0) {
+    const double gap = 1 + chebyshev::nodes(leaf.nodes[0])[1];
+    return uses_[index].rising_end == 0 ? Interval{-1, gap - 1} : Interval{1 - gap, 1};
+  }
   if (own) {
     const std::vector<double> logs = own_log_masses(index);
     chebyshev::Row profile{};

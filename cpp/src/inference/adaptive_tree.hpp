@@ -42,6 +42,9 @@ class AdaptiveTree {
   void evaluate(const double* first, const double* second, std::size_t count, double* out,
                 double* noise) const;
 
+  /// Says that probes will find each peak. The flanks of a comb would lead on from tooth to tooth.
+  void rely_on_probes() { probed_ = true; }
+
   /// Samples every leaf anew.
   void refit(const Oracle& oracle);
   /// Notes that the function has changed a little. Leaves are sampled anew where that matters.
@@ -74,9 +77,13 @@ class AdaptiveTree {
     std::array<double, 2 * kTreeAxes> beyond{};  ///< The error seen past each open end.
     double parent_residual = kInf;
     int stalls = 0;
-    int slivers = 0;       ///< Cuts close beside an end, among those that made it.
-    double own_sum = 0;    ///< The log of the tree's own mass in it, roughly.
-    double own_bound = 0;  ///< The same, generously.
+    int slivers = 0;                     ///< Cuts close beside an end, among those that made it.
+    double own_sum = 0;                  ///< The log of the tree's own mass in it, roughly.
+    double own_bound = 0;                ///< The same, generously.
+    std::array<double, 2> own_ends{};    ///< Its log at each end node, on one axis.
+    std::array<double, 2> end_gaps{};    ///< From there to the next node.
+    std::array<double, 2> own_slopes{};  ///< Outward, over that gap.
+    int rising_end = -1;                 ///< Where the neighbour's slope sets `own_bound`.
     bool weighed = false;
     bool outdated = false;
     bool stale = true;
@@ -88,6 +95,8 @@ class AdaptiveTree {
   [[nodiscard]] double spread(int leaf) const;
   [[nodiscard]] double error_of(int leaf) const;
   [[nodiscard]] std::vector<double> own_log_masses(int leaf) const;
+  void note_ends(int leaf, const std::vector<double>& logs);
+  void heed_neighbours(int leaf);
   void weigh_by_own_mass();
   void weigh_by_particles();
   bool split_worst(double budget, bool own);
@@ -106,6 +115,7 @@ class AdaptiveTree {
   std::array<std::vector<Landmark>, kTreeAxes> landmarks_;
   std::vector<std::pair<double, Integral>> pins_;
   bool pinned_ = false;
+  bool probed_ = false;
   const Tape* hint_;
   double top_ = -kInf;
   int granted_ = tree_.size();  ///< Leaves that do not count against its search of its own mass.

@@ -231,7 +231,8 @@ double AdaptiveTree::check(std::span<const Particle> sample, std::span<const Int
     use.miss = tallies[leaf].mass > 0 ? 2 * tallies[leaf].missed / tallies[leaf].mass : 0;
     error += error_of(leaf) + (use.miss > 4 ? tallies[leaf].missed : 0);
   }
-  return error;
+  // On two axes the few points of the check lie far apart, and may have been lucky.
+  return tree_.axes() * error;
 }
 
 }  // namespace bspkl

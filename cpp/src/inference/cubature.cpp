@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kSide = lobatto::kNodes;
 constexpr std::size_t kArea = kSide * kSide;
 constexpr double kRectanglesPerEfold = 25;
+constexpr double kFoldsPerShare = 100;
 constexpr double kFirstReach = 12;
 constexpr int kFirstSharedSlot = 1 << 21;
 constexpr int kFirstOwnSlot = 1 << 22;
@@ -158,8 +159,18 @@ class Cubature final : public SpecialRule {
     improve({&mass, 1}, budget, [&](const Rectangle& r, Patch* out) { *out = weigh(r); });
   }
 
+  bool start_again(double budget) override {
+    rectangles_.clear();
+    tail_folds_ = 0;
+    compute(budget);
+    return true;
+  }
+
   bool refine(const Cloud& points, double budget) override {
     Points at = prepare(points.coordinates.data(), points.size());
+    // Each stretch of a power law comes from parents of its own.
+    for (const double x : points.coordinates)
+      tail_folds_ = std::max(tail_folds_, std::log(std::abs(x - typical_.lo) / typical_.width()));
     return improve(points.masses, budget,
                    [&](const Rectangle& r, Patch* out) { integrate(r, at, out); });
   }
@@ -303,7 +314,8 @@ class Cubature final : public SpecialRule {
   bool improve(std::span<const double> masses, double budget,
                const std::function<void(const Rectangle&, Patch*)>& integrate_all) {
     const std::size_t count = masses.size();
-    const auto most = static_cast<std::size_t>(kRectanglesPerEfold * (2 - std::log(budget)));
+    const auto most = static_cast<std::size_t>(kRectanglesPerEfold * (2 - std::log(budget)) *
+                                               (1 + std::min(tail_folds_, 400.0) / kFoldsPerShare));
     std::vector<std::vector<Patch>> patches;
     double error = 0;
     for (bool again = count > 0; again;) {
@@ -379,6 +391,7 @@ class Cubature final : public SpecialRule {
   Tape entries_;      ///< From both kinds of parts to the log.
   std::size_t shared_parts_ = 0;
   std::size_t own_parts_ = 0;
+  double tail_folds_ = 0;              ///< How far out it has been read.
   double depth_ = 0;                   ///< Below which a share of the weight is negligible.
   std::vector<Rectangle> rectangles_;  ///< The heaviest first.
 };

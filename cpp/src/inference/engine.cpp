@@ -16,6 +16,7 @@ namespace {
 /// The most probability that an undefined region may have.
 constexpr double kUndefinedLimit = 1e-9;
 constexpr double kSecondsPerDoubt = 0.3;
+constexpr double kRoughError = 0.03;
 constexpr std::array kMethodNames{"closed form", "trees", "sampling"};
 
 std::string quoted(const std::string& name) { return "\"" + name + "\""; }
@@ -51,6 +52,11 @@ class Run {
         Strategy(problem_, joint, events, options_, workers_).solve(options_.tol, kInf, answer_);
       }
     } catch (const OutOfTime&) {  // NOLINT(*-empty-catch): the best complete sweep stands.
+    }
+    // A large estimate is itself uncertain, and hints at a mode that few points met.
+    if (answer_.error > std::max(options_.tol, kRoughError)) {
+      answer_.error *= answer_.error / kRoughError;
+      if (answer_.error > 0.5) answer_.error = kInf;
     }
     answer_.error += problem_.rounding < 0.5 ? problem_.rounding : kInf;
     if (answer_.log_evidence == -kInf && answer_.error < kInf)

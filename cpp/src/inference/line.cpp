@@ -156,7 +156,38 @@ void Lines::sample() {
       }
     }
   }
+  for (std::size_t i = 0; i < pending_.size() && !integrand_->watch.empty(); ++i)
+    heed_neighbours(cells_[pending_[i]]);
   pending_.clear();
+}
+
+/// Raises the bound of a cell if the log rises into it, and is low again at its second node.
+void Lines::heed_neighbours(Cell& cell) const {
+  Panel& panel = cell.panel;
+  if (!panel.rough() || panel.span.integer) return;
+  const chebyshev::Row& t = chebyshev::nodes(Panel::kNodes);
+  const auto node = [](int side, int j) { return side == 0 ? j : Panel::kNodes - 1 - j; };
+  const auto fall = [&](const Panel& p, int side) {
+    return p.values[node(side, 0)] - p.values[node(side, 1)];
+  };
+  const auto gap = [&](const Panel& p, int side) {
+    return std::abs(p.span.at(t[node(side, 0)]) - p.span.at(t[node(side, 1)]));
+  };
+  for (const int side : {0, 1}) {
+    const End end = panel.span.ends[side];
+    if (end == End::kOpen || end == End::kEdge || !(fall(panel, side) > 0)) continue;
+    for (int i = rows_[cell.row].first; i >= 0; i = cells_[i].next) {
+      const Panel& other = cells_[i].panel;
+      if (side == 0 ? other.span.hi != panel.span.lo : other.span.lo != panel.span.hi) continue;
+      if (!(fall(other, 1 - side) > 0)) break;
+      const double width = gap(panel, side);
+      const double bound = panel.values[node(side, 0)] + std::log(width) +
+                           fall(other, 1 - side) * width / gap(other, 1 - side);
+      if (!(bound > panel.log_bound && bound < kInf)) break;
+      panel.log_bound = bound;
+      cell.suspect = hull(cell.suspect, side == 0 ? Interval{-1, t[1]} : Interval{-t[1], 1});
+    }
+  }
 }
 
 /// Raises the bound of a cell in which a watched term may peak between the nodes.

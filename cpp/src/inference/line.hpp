@@ -93,6 +93,7 @@ class Lines {
   void add(int row, const Span& span, double parent_residual = kInf, int stalls = 0);
   void sample();
   void heed_watch(Cell& cell, std::size_t first_lane) const;
+  void heed_neighbours(Cell& cell) const;
   void judge(Row& row, Tolerance tolerance, const Emphasis& emphasis);
   double measure(Row& row, double accuracy, bool all);
   void split(int cell, double depth);

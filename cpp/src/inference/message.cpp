@@ -256,6 +256,8 @@ bool Message::update(bool inputs_changed, bool close) {
     const bool anew = std::exchange(tolerance_, budget_) == kInf || inputs_changed;
     if (anew) rule_->compute(budget_);
     stuck_ = error_ > budget_ && !rule_->refine(read_at_, budget_);
+    // It may have been spent on points that came through poor inputs.
+    if (stuck_ && inputs_changed && !close && pardons_-- > 0) stuck_ = !rule_->start_again(budget_);
     return anew || error_ > budget_;
   }
   if (tree_axes_.empty() || step_.nested) {
@@ -350,16 +352,21 @@ Cloud Message::sample_of_rows(std::span<Cloud* const> incoming) {
   return sample;
 }
 
+void Message::add_particles(const Cloud& cloud,
+                            std::vector<std::vector<Particle>>& by_state) const {
+  for (std::size_t i = 0; i < cloud.size(); ++i) {
+    const double* point = cloud.point(i);
+    const std::ptrdiff_t state = state_of([&](std::size_t k) { return point[k]; });
+    const Point at{point[tree_axes_[0]], tree_axes_.size() == 2 ? point[tree_axes_[1]] : 0};
+    if (state >= 0) by_state[state].push_back({at, cloud.masses[i], -1, cloud.reader});
+  }
+}
+
 void Message::absorb_in_trees(std::span<Cloud* const> incoming, std::vector<Cloud>& outgoing) {
   std::vector<std::vector<Particle>> particles(states_);
-  for (const Cloud* cloud : incoming) {
-    for (std::size_t i = 0; i < cloud->size(); ++i) {
-      const double* point = cloud->point(i);
-      const std::ptrdiff_t state = state_of([&](std::size_t k) { return point[k]; });
-      const Point at{point[tree_axes_[0]], tree_axes_.size() == 2 ? point[tree_axes_[1]] : 0};
-      if (state >= 0) particles[state].push_back({at, cloud->masses[i], -1, cloud->reader});
-    }
-  }
+  if (scouts_ != nullptr) add_particles(*scouts_, particles);
+  for (std::size_t state = 0; state < states_; ++state) keep_surprises(state, particles[state]);
+  for (const Cloud* cloud : incoming) add_particles(*cloud, particles);
   for (std::size_t state = 0; state < states_; ++state) {
     particles[state] = trees_[state].receive(std::move(particles[state]), random_);
     masses_[state] = 0;

@@ -20,6 +20,9 @@ class Message {
   /// Terms of a reader that weigh the trees before any particles have come down.
   void set_hint(const Tape& hint) { hint_ = &hint; }
 
+  /// Points that count as a reader's wherever a fit proves far too low at them.
+  void set_scouts(const Cloud& scouts) { scouts_ = &scouts; }
+
   /// The upward pass: builds the message or refines it. Returns whether it changed. If the last
   /// sweep was `close`, changes in the inputs are followed only where they matter.
   bool update(bool inputs_changed, bool close);
@@ -65,6 +68,8 @@ class Message {
   [[nodiscard]] std::vector<double> echoes(std::size_t state, Interval ring) const;
   [[nodiscard]] bool proved_zero(std::size_t state, const Leaf& leaf) const;
 
+  void add_particles(const Cloud& cloud, std::vector<std::vector<Particle>>& by_state) const;
+  void keep_surprises(std::size_t state, std::vector<Particle>& scouts);
   void absorb_in_trees(std::span<Cloud* const> incoming, std::vector<Cloud>& outgoing);
   [[nodiscard]] Cloud sample_of_rows(std::span<Cloud* const> incoming);
 
@@ -84,11 +89,13 @@ class Message {
   std::unique_ptr<SpecialRule> rule_;
   Cloud read_at_;  ///< A sample of where the rule was read in the last sweep.
   const Tape* hint_ = nullptr;
+  const Cloud* scouts_ = nullptr;
   std::vector<double> masses_;  ///< Of each tree.
   double tolerance_ = kInf;     ///< That the table or the nested integrals were given.
   double mass_ = 1;
   double error_ = 0;
   bool stuck_ = false;
+  int pardons_ = 2;
   mutable std::atomic<bool> complete_ = true;
   std::minstd_rand random_;
 };

@@ -14,6 +14,8 @@ constexpr int kMostTeeth = 2000;
 constexpr std::size_t kScoutedTeeth = 16;
 /// E-folds below the budget at which a far tooth could still move a variance.
 constexpr double kDeepestTooth = 18;
+/// Scouts are not tried in a leaf with a smaller residual.
+constexpr double kTrusted = 0.01;
 /// One gap between nodes has this share of a cliff's fall, which is at least so many e-folds.
 constexpr double kSheer = 0.9;
 constexpr double kLeastFall = 3;
@@ -142,6 +144,29 @@ std::vector<double> Message::echoes(std::size_t state, Interval ring) const {
   return probes;
 }
 
+/// Keeps the scouts at which the function is far above its fit.
+void Message::keep_surprises(std::size_t state, std::vector<Particle>& scouts) {
+  const LogTree& tree = trees_[state].tree();
+  std::erase_if(scouts, [&](const Particle& p) {
+    const int leaf = tree.locate(p.at);
+    return leaf < 0 || (tree[leaf].form != Leaf::Form::kZero && tree[leaf].residual < kTrusted);
+  });
+  if (scouts.empty()) return;
+  const Columns points(tree_axes_.size(), scouts.size());
+  for (std::size_t i = 0; i < scouts.size(); ++i) {
+    for (std::size_t k = 0; k < points.size(); ++k) points[k][i] = scouts[i].at[k];
+  }
+  const Columns fit(2, scouts.size());
+  trees_[state].evaluate(points[0], points.size() == 2 ? points[1] : nullptr, scouts.size(), fit[0],
+                         fit[1]);
+  std::vector<Integral> truth(scouts.size());
+  integrate_state(state, points, {0.1}, truth.data());
+  for (std::size_t i = 0; i < scouts.size(); ++i) {
+    if (!(truth[i].log > fit[0][i] + 1)) scouts[i].mass = 0;
+  }
+  std::erase_if(scouts, [](const Particle& p) { return p.mass == 0; });
+}
+
 bool Message::has_cliff() const {
   for (std::size_t state = 0; state < trees_.size() && tree_axes_.size() == 1; ++state) {
     const LogTree& tree = trees_[state].tree();
@@ -178,6 +203,7 @@ void Message::explore(std::size_t state) {
   const AdaptiveTree::Oracle truth = oracle(state);
   if (!tree.search_zeros(truth, [&](const Leaf& leaf) { return proved_zero(state, leaf); }))
     complete_ = false;
+  if (has_teeth() && !integrand_.echoes.empty()) tree.rely_on_probes();
   tree.refine_by_own_mass(truth, budget_);
   if (integrand_.echoes.empty()) return;
   follow_echoes(state, {0, kFirstTeeth});

@@ -95,6 +95,8 @@ PeakWatch::PeakWatch(Ex log, Ex x, const Steps& steps) {
   Exs rest;
   std::ranges::partition_copy(terms, std::back_inserter(moving), std::back_inserter(rest),
                               [x](Ex term) { return term->has(x); });
+  const auto periodic = [](Ex n) { return n->op == Op::kSin || n->op == Op::kCos; };
+  const bool wavy = std::ranges::any_of(depending_on(moving, x), periodic);
   Exs wild;
   const std::size_t stride = moving.size() / kMostExamined + 1;
   for (std::size_t k = 0; k < moving.size(); k += stride) {
@@ -102,6 +104,8 @@ PeakWatch::PeakWatch(Ex log, Ex x, const Steps& steps) {
     const auto run = std::span(moving).subspan(k, std::min(stride, moving.size() - k));
     Exs& group = is_tame(run.back(), x, steps) ? rest : wild;
     group.insert(group.end(), run.begin(), run.end());
+    // Many terms outweigh the rest, so that their summits are those of the whole.
+    if (wild.size() > kMostWatched && !wavy) return;
   }
   if (wild.empty()) return;
   if (wild.size() > kMostWatched) wild = {sum(*x->graph, wild)};

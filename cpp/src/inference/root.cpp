@@ -1,6 +1,7 @@
 #include "inference/root.hpp"
 
 #include "expression/solve.hpp"
+#include "inference/far_tail.hpp"
 
 namespace bspkl {
 namespace {
@@ -9,17 +10,9 @@ constexpr double kRootReach = 16;
 constexpr double kFirstTolerance = 1e-2;
 /// A tail whose slope changes by less than this in an e-fold is taken to be a power law.
 constexpr double kStraight = 4e-3;
-/// Tails that fall more slowly than this decide which moments exist, so they are checked.
-constexpr double kHeavy = 3;
 constexpr double kLevel = 1e-4;
-/// A probability below exp(-kVanishing), or 1e-300, has no say in the moments. So a reading divided
-/// by a Normal that is thousands of sigmas from zero has a mean.
-constexpr double kVanishing = 690;
 /// A slow tail has more mass than its end shows, and each that has a say must have been checked.
 constexpr double kCheckedBeyond = 30;
-/// In e-folds of the distance from the usual values.
-constexpr double kFirstBrink = 6;
-constexpr double kBrinkStep = 2;
 
 /// Just above a critical power, a slighter bend could still take a moment away.
 bool is_straight(const Tail& tail) {
@@ -105,7 +98,8 @@ class PartIntegral {
       return level(0) || level(1);
     });
   }
-  /// The most noise in the samples from which a heavy tail is judged; or -1 if there is none.
+  /// The most noise in the samples from which a heavy tail, or its abrupt end, is judged; or -1 if
+  /// there is none.
   [[nodiscard]] double heavy_tail_noise() const {
     double noise = -1;
     for (const Lines::Cell& cell : lines_.cells()) {
@@ -113,6 +107,7 @@ class PartIntegral {
         if (is_heavy(cell, side)) noise = std::max(noise, cell.tail_noise[side]);
       }
     }
+    for (const double x : tests_) noise = std::max(noise, far_tail(0).noise_at(x));
     return noise;
   }
   [[nodiscard]] bool complete() const { return lines_.complete(); }
@@ -123,6 +118,8 @@ class PartIntegral {
       pieces.push_back(mapped(moments_of(cell.panel, accuracy_)));
       for (const int side : {0, 1}) pieces.push_back(mapped(moments_of_tail(cell.panel, side)));
     }
+    for (int side = 0; side < 2 && on_line_ && !part_.value; ++side)
+      pieces.push_back(mapped(far_tail(side).slow_divergence()));
   }
 
   void hand_down(const Importance& importance, double log_total, double least_mass,
@@ -170,8 +167,9 @@ class PartIntegral {
           add(cell.panel.span.at(-end * chebyshev::nodes(Panel::kNodes)[j]), std::log(probe_mass));
       }
     }
-    for (const double x : on_line_&& probe_mass > 0 ? past_brinks() : std::vector<double>())
-      add(x, std::log(probe_mass));
+    for (int side = 0; side < 2 && on_line_ && probe_mass > 0; ++side)
+      std::ranges::copy(far_tail(side).tests(), std::back_inserter(tests_));
+    for (const double x : tests_) add(x, std::log(probe_mass));
     lanes.rows.resize(lanes.x.size());
     bspkl::hand_down(part_.integrand, inputs_, {}, lanes, least_mass, clouds);
   }
@@ -199,42 +197,12 @@ class PartIntegral {
   [[nodiscard]] bool is_heavy(const Lines::Cell& cell, int side) const {
     const Span& span = cell.panel.span;
     return std::isinf(side == 0 ? span.lo : span.hi) && cell.tails[side].decay < kHeavy &&
+           far_tail(side).slow_divergence().log_mass == -kInf &&
            cell.panel.values[side == 0 ? 0 : Panel::kNodes - 1] + span.chart(2 * side - 1) >
                lines_.result(0).log - kVanishing - kCheckedBeyond;
   }
 
-  /// Points just past where a heavy tail ends abruptly. That may only be as far as a message has
-  /// looked, and the little mass there would never make it look further.
-  [[nodiscard]] std::vector<double> past_brinks() const {
-    std::vector<double> points;
-    const Interval usual = part_.integrand.typical;
-    const auto log_mass_at = [&](double x, double folds) {
-      const auto holds = [x](const Lines::Cell& c) {
-        return c.panel.span.lo <= x && x <= c.panel.span.hi;
-      };
-      const auto cell = std::ranges::find_if(lines_.cells(), holds);
-      return cell == lines_.cells().end() ? kNaN : cell->panel.log_value(x) + folds;
-    };
-    for (const int direction : {-1, 1}) {
-      const auto at = [&](double folds) {
-        const double x = usual.lo + direction * usual.width() * std::exp(folds);
-        return part_.integrand.step.variable.slot->integer ? std::round(x) : x;
-      };
-      const double least = lines_.result(0).log - std::log(usual.width()) - kVanishing;
-      std::array falls{kInf, kInf, kInf};
-      double last = log_mass_at(at(kFirstBrink), kFirstBrink);
-      for (double folds = kFirstBrink + kBrinkStep; last > least && folds < kVanishing / 2;
-           folds += kBrinkStep) {
-        const double next = log_mass_at(at(folds), folds);
-        if (const double fall = std::ranges::min(falls);
-            fall < kHeavy * kBrinkStep && last - next > fall + kHeavy)
-          points.insert(points.end(), {at(folds), at(folds + kBrinkStep)});
-        falls = {falls[1], falls[2], last - next};
-        last = next;
-      }
-    }
-    return points;
-  }
+  [[nodiscard]] FarTail far_tail(int side) const { return {lines_, part_.integrand, 2 * side - 1}; }
 
   [[nodiscard]] std::array<double, 3> emphasis_of(const Lines::Cell& cell,
                                                   const Importance& importance,
@@ -322,6 +290,7 @@ class PartIntegral {
   double unlisted_ = 0;
   Lines lines_;
   Lanes lanes_;
+  std::vector<double> tests_;
   std::vector<std::pair<double, double>> atoms_;
 };
 

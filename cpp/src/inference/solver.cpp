@@ -25,7 +25,7 @@ constexpr int kMostFruitlessSweeps = 8;
 constexpr int kMostIdleSweeps = 9;
 /// What a little mass does to the standard deviation from five or six of them away.
 constexpr double kTailCost = 16;
-/// Of a point that tests a heavy tail, as a multiple of the error that the sweep should reach.
+/// Of a point that tests a heavy tail, as a multiple of the tolerance.
 constexpr double kProbeMass = 10;
 /// The most that the log may be off there.
 constexpr double kTailMiss = 0.3;
@@ -141,6 +141,10 @@ class Solver final : public Inputs {
     }
   }
 
+  void send(const Scouts& scouts) {
+    for (const auto& [id, cloud] : scouts) nodes_[id].message->set_scouts(cloud);
+  }
+
   void run(Solution& best, std::size_t allowance) {
     allowance_ = allowance;
     double last_error = kInf;
@@ -160,7 +164,6 @@ class Solver final : public Inputs {
         ++idle;
         continue;
       }
-      probe_mass_ = std::min(kProbeMass * std::max(tolerance_, sweep > 1 ? last_error : 0), 0.1);
       integrate_roots();
       downward();
       Solution now = solution(best);
@@ -172,8 +175,9 @@ class Solver final : public Inputs {
         workers_.stop_after(kInf);
         allowance_ = kNoLimit;
       }
-      if (!has_settled_tails()) now.error = kInf;
-      tails_tested = now.error < kInf || probe_mass_ >= std::min(last_error, 0.1);
+      const bool same = confirms_divergence(now);
+      tails_tested = same || !has_doubtful_tails(false);
+      if (has_doubtful_tails(same)) now.error = kInf;
       // The least of many estimates may be a lucky one, which a later sweep can show.
       if (const double gap = std::abs(now.log_evidence - best.log_evidence);
           gap > now.error + best.error)
@@ -303,7 +307,7 @@ class Solver final : public Inputs {
     workers_.for_each(roots_.size(), [&](std::size_t i) {
       // A root is one integral, so it can afford far more than its share.
       results_[i] = integrate_root(roots_[i].parts, *this, std::min(0.01 * tolerance_, budget_),
-                                   1e-4 * budget_, roots_[i].distribution ? probe_mass_ : 0,
+                                   1e-4 * budget_, roots_[i].distribution ? probe_mass() : 0,
                                    roots_[i].clouds);
     });
   }
@@ -340,14 +344,28 @@ class Solver final : public Inputs {
     }
   }
 
+  /// Returns whether the last sweep saw each infinite moment too.
+  bool confirms_divergence(const Solution& now) {
+    bool seen = true;
+    moments_.resize(now.laws.size(), 2);
+    for (std::size_t i = 0; i < now.laws.size(); ++i) {
+      const auto& law = now.laws[i];
+      const int finite = !law || law->variance() < kInf ? 2 : std::isfinite(law->mean()) ? 1 : 0;
+      seen = std::exchange(moments_[i], finite) <= finite && seen;
+    }
+    return seen;
+  }
+
   /// Far tails decide which moments exist, but count for little in the error. So their samples must
-  /// be sound, and the error must be too small to hide a large miss at a probe.
-  [[nodiscard]] bool has_settled_tails() const {
-    return std::ranges::all_of(results_, [&](const RootResult& root) {
-      return root.tail_noise < 0 ||
-             (root.tail_noise < kTailMiss && root.error < kTailMiss * probe_mass_);
+  /// be sound, and the error too small to hide a large miss at a probe, unless two sweeps agree.
+  [[nodiscard]] bool has_doubtful_tails(bool confirmed) const {
+    const double most = std::max(kTailMiss * probe_mass(), confirmed ? 0.01 : 0);
+    return std::ranges::any_of(results_, [&](const RootResult& root) {
+      return root.tail_noise >= 0 && !(root.tail_noise < kTailMiss && root.error < most);
     });
   }
+
+  [[nodiscard]] double probe_mass() const { return std::min(kProbeMass * tolerance_, 0.1); }
 
   /// Raises the error of `best` if this sweep shows that it had lost mass.
   [[nodiscard]] Solution solution(Solution& best) const {
@@ -404,7 +422,6 @@ class Solver final : public Inputs {
   double tolerance_;
   double budget_ = 0;
   double extent_ = 0;
-  double probe_mass_ = 0;
   std::size_t allowance_ = kNoLimit;
   mutable std::atomic<std::size_t> spent_ = 0;
   bool closed_form_ = true;
@@ -417,22 +434,31 @@ class Solver final : public Inputs {
   std::vector<std::vector<int>> levels_;
   std::vector<Root> roots_;
   std::vector<RootResult> results_;
+  std::vector<int> moments_;  ///< How many of each marginal's two were finite in the last sweep.
   std::vector<std::pair<int, int>> targets_;  ///< The root of each, and that of its total.
 };
 
 }  // namespace
 
 void solve(Problem& problem, const Plan& plan, bool events, double tolerance, Workers& workers,
-           Solution& best, std::size_t allowance, const std::function<void(const Inputs&)>& then) {
+           Solution& best, const Scouts& scouts, std::size_t allowance,
+           const std::function<void(const Inputs&)>& then) {
   Solver solver(problem, plan, events, tolerance, workers);
+  solver.send(scouts);
   solver.run(best, allowance);
   if (then) then(solver);
 }
 
 double largest_constant(const Plan& plan, const std::vector<int>& steps) {
   double largest = 0;
-  for (int id : steps)
-    for_constants(plan.steps[id], [&](double size, Ex) { largest = std::max(largest, size); });
+  for (int id : steps) {
+    for_constants(plan.steps[id], [&](double size, Ex e) {
+      double unit = 1;  // Of the variable that must go furthest to match it.
+      for (double k : e && e->op == Op::kSum ? e->numbers : std::span<const double>())
+        unit = std::min(unit, std::abs(k));
+      largest = std::max(largest, std::min(size / unit, 1e300));
+    });
+  }
   return largest;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "base/workers.hpp"
+#include "inference/cloud.hpp"
 #include "inference/law.hpp"
 #include "plan/plan.hpp"
 
@@ -24,6 +26,9 @@ struct Solution {
   int sweeps = 0;
 };
 
+/// By step, points of the posterior that were found without the trees.
+using Scouts = std::map<int, Cloud>;
+
 inline constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 
 /// Sweeps up and down until the error is within `tolerance`, nothing can be refined, or time is up.
@@ -31,7 +36,7 @@ inline constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 /// operations, which unlike the clock is repeatable. Once a sweep is close, that and any early stop
 /// of the `workers` are lifted. `then` may use the messages of the last sweep.
 void solve(Problem& problem, const Plan& plan, bool events, double tolerance, Workers& workers,
-           Solution& best, std::size_t allowance = kNoLimit,
+           Solution& best, const Scouts& scouts = {}, std::size_t allowance = kNoLimit,
            const std::function<void(const Inputs&)>& then = {});
 
 /// The largest offset or bound in the steps that need integrals.

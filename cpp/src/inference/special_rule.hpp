@@ -15,6 +15,8 @@ class SpecialRule {
 
   /// Lowers the error at `points`. Returns false if that costs too much.
   virtual bool refine(const Cloud& points, double budget) = 0;
+  /// Drops what `refine` has added. Returns false if that cannot help.
+  virtual bool start_again(double /*budget*/) { return false; }
 
   virtual void evaluate(const double* x, std::size_t count, Integral* out,
                         Handover* handover) const = 0;

@@ -3,6 +3,7 @@
 #include "bspkl/error.hpp"
 #include "inference/mesh/mesh_solver.hpp"
 #include "inference/sampling/collapse.hpp"
+#include "inference/sampling/scouting.hpp"
 #include "plan/explain.hpp"
 
 namespace bspkl {
@@ -31,13 +32,18 @@ Plan Strategy::plan(bool special_rules) const {
   return make_plan(problem_, joint_, request);
 }
 
+void Strategy::sweep(const Plan& plan, double tolerance, Solution& best, std::size_t allowance) {
+  const Scouts scouts = scouts_for(problem_, joint_, plan, request_.events, tolerance, workers_);
+  bspkl::solve(problem_, plan, request_.events, tolerance, workers_, best, scouts, allowance);
+}
+
 bool Strategy::try_trees(const Plan& plan, double tolerance, double patience, Solution& best,
                          std::size_t allowance) {
   if (!(plan.work < kEasyWork)) return false;
   bool ended = true;
   workers_.stop_after(std::min(patience, kPatience * workers_.seconds_left()));
   try {
-    bspkl::solve(problem_, plan, request_.events, tolerance, workers_, best, allowance);
+    sweep(plan, tolerance, best, allowance);
   } catch (const OutOfTime&) {
     if (workers_.seconds_left() <= 0) throw;
     ended = false;
@@ -80,8 +86,7 @@ void Strategy::solve(double tolerance, double patience, Solution& best) {
 
   const bool possible = trees.work < kMostWork;
   try_sampling(tolerance, possible ? GiveUp::kIfTimeIsShort : GiveUp::kNever, best);
-  if (!done() && !ended && possible)
-    bspkl::solve(problem_, trees, request_.events, tolerance, workers_, best);
+  if (!done() && !ended && possible) sweep(trees, tolerance, best, kNoLimit);
 }
 
 std::pair<Method, std::string> Strategy::explain(double tolerance, const Network& network) {

@@ -22,6 +22,7 @@ class Strategy {
 
  private:
   [[nodiscard]] Plan plan(bool special_rules) const;
+  void sweep(const Plan& plan, double tolerance, Solution& best, std::size_t allowance);
   /// Returns false if the trees were cut short.
   bool try_trees(const Plan& plan, double tolerance, double patience, Solution& best,
                  std::size_t allowance = kNoLimit);

@@ -496,12 +496,17 @@ bool Plan::has_special_rules() const {
 }
 
 std::vector<int> Plan::needed() const {
-  std::vector<bool> read(steps.size());
-  read[evidence] = true;
+  std::vector<int> roots{evidence};
   for (const Target& target : targets) {
-    if (target.total >= 0) read[target.total] = true;
-    for (const Part& part : target.parts) read[part.step] = true;
+    if (target.total >= 0) roots.push_back(target.total);
+    for (const Part& part : target.parts) roots.push_back(part.step);
   }
+  return needed_by(roots);
+}
+
+std::vector<int> Plan::needed_by(const std::vector<int>& roots) const {
+  std::vector<bool> read(steps.size());
+  for (int root : roots) read[root] = true;
   std::vector<int> order;
   for (auto i = static_cast<int>(steps.size()); i-- > 0;) {
     if (!read[i]) continue;

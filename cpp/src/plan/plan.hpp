@@ -46,6 +46,8 @@ struct Plan {
 
   /// The steps that are read, directly or not, in an order in which they can be computed.
   [[nodiscard]] std::vector<int> needed() const;
+  /// The same for some steps alone.
+  [[nodiscard]] std::vector<int> needed_by(const std::vector<int>& roots) const;
 };
 
 struct Request {

@@ -109,6 +109,9 @@ void Panel::fit() {
     // Where all of the mass is near one node, an error there is not averaged away.
     const bool concentrated = std::abs(coefficients[1]) + std::abs(coefficients[2]) > 100;
     residual = chebyshev::residual(coefficients.data(), kNodes) * (concentrated ? 6 : 1);
+    // The rounding of a vast fall may happen to spare the last coefficients.
+    residual =
+        std::max(residual, 8 * kEpsilon * (std::abs(coefficients[1]) + std::abs(coefficients[2])));
   }
 }
 

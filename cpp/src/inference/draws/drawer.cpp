@@ -89,7 +89,7 @@ class Drawer {
                                     options_.tol / (1 + steps));
       collect([&](Random& random, Columns& out) { sampler.propose(random, out); }, &found);
     };
-    solve(problem_, plan_->messages, false, kShare * options_.tol, workers_, found, kNoLimit,
+    solve(problem_, plan_->messages, false, kShare * options_.tol, workers_, found, {}, kNoLimit,
           through);
   }
 

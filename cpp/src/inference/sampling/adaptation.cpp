@@ -24,32 +24,6 @@ constexpr double kLeastTailShare = 0.1;
 constexpr double kRemoteScore = 30;
 constexpr std::size_t kMostPilotEntries = 1 << 24;
 
-/// Normalises the weights in place, from their logs, and returns their effective number.
-double normalise(std::vector<double>& weights) {
-  const double top = std::ranges::max(weights);
-  if (top == -kInf) return 0;
-  for (double& w : weights) w -= top;
-  batch::exp(weights.data(), weights.data(), weights.size());
-  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  for (double& w : weights) w /= total;
-  return 1 / std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
-}
-
-/// Each point's share of the variance of `x`, if it lies far from the mean; else 0.
-std::vector<double> far_parts_of_variance(const double* x, const std::vector<double>& weights) {
-  std::vector<double> parts(weights.size());
-  double mean = 0;
-  double variance = 0;
-  for (std::size_t i = 0; i < parts.size(); ++i) mean += weights[i] > 0 ? weights[i] * x[i] : 0;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = weights[i] > 0 ? (x[i] - mean) * (x[i] - mean) : 0;
-    variance += weights[i] * parts[i];
-  }
-  for (std::size_t i = 0; i < parts.size(); ++i)
-    parts[i] = parts[i] > kFarSquare * variance ? weights[i] * parts[i] / variance : 0;
-  return parts;
-}
-
 class Stage {
  public:
   Stage(const NoiseModel& model, const Sobol& sobol, const Proposal& proposal, int number,
@@ -218,6 +192,30 @@ class Stage {
 };
 
 }  // namespace
+
+double normalise(std::vector<double>& weights) {
+  const double top = std::ranges::max(weights);
+  if (top == -kInf) return 0;
+  for (double& w : weights) w -= top;
+  batch::exp(weights.data(), weights.data(), weights.size());
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (double& w : weights) w /= total;
+  return 1 / std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+}
+
+std::vector<double> far_parts_of_variance(const double* x, const std::vector<double>& weights) {
+  std::vector<double> parts(weights.size());
+  double mean = 0;
+  double variance = 0;
+  for (std::size_t i = 0; i < parts.size(); ++i) mean += weights[i] > 0 ? weights[i] * x[i] : 0;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    parts[i] = weights[i] > 0 ? (x[i] - mean) * (x[i] - mean) : 0;
+    variance += weights[i] * parts[i];
+  }
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    parts[i] = parts[i] > kFarSquare * variance ? weights[i] * parts[i] / variance : 0;
+  return parts;
+}
 
 Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers) {
   Pilot pilot{Proposal(model.dimensions())};

@@ -16,6 +16,12 @@ struct Pilot {
   bool remote = false;
 };
 
+/// Normalises the weights in place, from their logs, and returns their effective number.
+double normalise(std::vector<double>& weights);
+
+/// Each point's share of the variance of `x`, if it lies far from the mean; else 0.
+std::vector<double> far_parts_of_variance(const double* x, const std::vector<double>& weights);
+
 /// Walks from the prior to the posterior, tempering the likelihood and relaxing the indicators as
 /// the cross-entropy method does, and fits a mixture at each stage.
 Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers);

@@ -1,0 +1,94 @@
+"""Peaks that lie between nodes, and light modes far from the bulk, against dense grids."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from .checks import assert_honest, check_moments, model_of, moments
+
+norm = stats.norm
+
+
+@pytest.mark.parametrize("tol", [1e-5, 3e-6, 1e-7])
+def test_a_kernel_that_narrows_on_the_slope_of_the_prior(tol):
+    model = model_of(
+        "a = Normal(-0.25, 2); b = Normal(cos(0.29 * a) + a, 0.3 + sigmoid(a)); "
+        "c = Normal(b, 0.76); d = Logistic(b + 2.44 * exp(-0.46 * (2 * c - 0.58)**2), 0.75)"
+    )
+    a, b = np.linspace(-20, 20, 801)[:, None], np.linspace(-22, 22, 881)
+    prior = (norm.pdf(a, -0.25, 2) * norm.pdf(b, np.cos(0.29 * a) + a, 0.3 + special.expit(a))).sum(
+        0
+    )
+
+    def mass(lower, upper):
+        t, w = np.polynomial.legendre.leggauss(900)
+        c = (lower + (upper - lower) * (t + 1) / 2)[:, None]
+        seen = special.expit((-0.38 - b - 2.44 * np.exp(-0.46 * (2 * c - 0.58) ** 2)) / 0.75)
+        return (upper - lower) * w @ (norm.pdf(c, b, 0.76) * seen) @ prior
+
+    p = model.probability("c >= 4.75", evidence={"d": {"upper": -0.38}}, tol=tol)
+    assert_honest(p, abs(float(p) * mass(-22, 22) / mass(4.75, 22) - 1), tol, 1e-9)
+
+
+def test_vast_limits_leave_the_usual_values_their_nodes():
+    def probability(prior):
+        model = model_of(
+            f"a = {prior}; b = Normal(PERT(-1, 0.3, 2), 0.98); c = Normal(a, 2.19); "
+            "d = Gamma(40, 0.41 + (sin(0.58 * (cos(0.24 * a) + c)) + cos(0.92 * b) + c)**2); "
+            "e = Normal(a / (4.08 + c**2), 4.01)"
+        )
+        return model.probability("b >= 2.67", evidence={"d": 0.361, "e": -6.1})
+
+    plain = probability("Weibull(2.33, 0.23)")
+    limited = probability("Truncated(Weibull(2.33, 0.23), -1e30, 1e30)")
+    assert_honest(limited, abs(limited.log - plain.log), 1e-3, plain.error)
+
+
+def test_a_light_mode_in_the_first_gap_of_a_tail():
+    model = model_of(
+        "s = Beta(0.85, 0.66); x = Normal(-1.87, s); "
+        "y = Normal(log1p(x**2) * (0.95 * x**2 + s), 0.77)"
+    )
+    t, w = special.roots_jacobi(200, -0.34, -0.15)
+    s, x = (t[:, None] + 1) / 2, np.linspace(-5, 5, 4001)
+    joint = norm.pdf(x, -1.87, s) * norm.pdf(21.06, np.log1p(x**2) * (0.95 * x**2 + s), 0.77)
+    check_moments(model.infer(evidence={"y": 21.06}), "x", *moments(x, w @ joint))
+
+
+def test_a_light_mode_on_a_ridge_across_two_axes():
+    model = model_of(
+        "a = Normal(0.81, 1.87); b = Normal(0.41 * a**2 + a, 0.72); "
+        "c = LogNormal(tanh(sin(0.26 * a) + a), 0.95); d = Logistic(-2.94, 0.3 + sigmoid(b)); "
+        "y = Normal(0.3 * atan(0.374 * c) + b, 0.3 + sigmoid(c))"
+    )
+    a, z = np.linspace(-16, 16, 3201), np.linspace(-8, 8, 321)[:, None]
+    c = np.exp(np.tanh(np.sin(0.26 * a) + a) + 0.95 * z)
+    centre, noise = 0.3 * np.arctan(0.374 * c) + 0.41 * a**2 + a, 0.3 + special.expit(c)
+    joint = norm.pdf(z) * norm.pdf(a, 0.81, 1.87) * norm.pdf(54.8, centre, np.hypot(0.72, noise))
+    check_moments(model.infer(evidence={"y": 54.8}), "a", *moments(a, joint.sum(0)))
+
+
+@pytest.mark.parametrize(
+    ("count", "law", "power"),
+    [
+        ("Geometric(0.12)", stats.geom(0.12), 3),
+        ("NegativeBinomial(0.91, 0.11)", stats.nbinom(0.91, 0.11), 2),
+    ],
+)
+def test_far_teeth_of_a_comb_carry_their_share_of_the_variance(count, law, power):
+    post = model_of(f"n = {count}; x = Normal(n**{power}, 0.63)").infer(query="x")
+    n = np.arange(1000.0)
+    mean, std = moments(n**power, law.pmf(n))
+    check_moments(post, "x", mean, math.hypot(std, 0.63))
+
+
+def test_half_of_a_needle_on_a_steep_prior():
+    model = model_of(
+        "a = Gamma(40, 2.51); b = Normal(a, 4.1e-05); c = Bernoulli(0.5 if a < b else 0)"
+    )
+    b, z = 25.410048983306073, np.linspace(-10, 0, 100001)
+    exact = np.trapezoid(0.5 * norm.pdf(z) * stats.gamma.pdf(b + 4.1e-5 * z, 40, scale=1 / 2.51), z)
+    post = model.infer(query=[], evidence={"b": b, "c": 1})
+    assert_honest(post, abs(post.log_evidence - math.log(exact)), 1e-3, 1e-9)

@@ -89,3 +89,12 @@ def test_a_jump_across_the_reading_is_no_root():
     a = (1 + math.sqrt(5)) / 2
     slope = (a * a + 1) / (2 * a * a)
     assert_honest(posterior, abs(posterior.log_evidence - NORMAL(a) + math.log(slope)), 1e-3)
+
+
+@pytest.mark.parametrize("other", ["2.5 * (z > 0)", "0.5 * n", "sqrt(n)", "atan2(0, z)"])
+def test_a_value_between_the_atoms_of_another_branch_has_a_density(other):
+    model = model_of(
+        f"z = Normal(0, 1); n = Poisson(3); x = Normal(0, 1); y = x if x > 0 else {other}"
+    )
+    post = model.infer(query=[], evidence={"y": 0.7})
+    assert_honest(post, abs(post.log_evidence - stats.norm.logpdf(0.7)), 1e-3)

@@ -208,3 +208,20 @@ def test_an_interval_of_counts_keeps_the_digits_of_a_sigmoid_near_one(count, see
     logs = [model.infer(query=[], evidence={"n": k}, tol=1e-9).log_evidence for k in values]
     post = model.infer(query=[], evidence={"n": seen}, tol=1e-6)
     assert_honest(post, abs(post.log_evidence - special.logsumexp(logs)), 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1, 0.00228, 0.7, 49])
+def test_a_magnitude_ties_with_its_argument_in_any_unit(unit):
+    model = model_of(f"x = Normal(1, 1) / 3.3; size = {unit} * abs(x); less = size / {unit} < x")
+    assert float(model.probability("less")) == 0
+
+
+def test_the_square_of_a_far_draw_with_an_unknown_scale():
+    def posterior(origin):
+        model = model_of(
+            f"s = LogNormal(0, 0.5); x = Gumbel({origin} + s, s); y = (x - {origin})**2 * s"
+        )
+        return model.infer(query="s", evidence={"y": 0.15}, tol=1e-9)
+
+    near, far = posterior(0), posterior(1e8)
+    assert_honest(far, abs(far.log_evidence - near.log_evidence), 1e-9, near.error)

@@ -143,3 +143,16 @@ def test_a_light_cut_set_that_carries_a_variance():
     # Either b failed, or with probability t it did not and c did.
     std = math.sqrt(t**2 / 12 + 2 * t)
     assert_honest(posterior, abs(posterior["b"].std() / std - 1), 0.02, 1e-4)
+
+
+def test_a_flag_that_no_point_raises_has_no_known_spread():
+    model = model_of(f"a = {' + '.join(['Exponential(1)'] * 5)}; low = a < 0.007")
+    with pytest.warns(bspkl.AccuracyWarning):
+        assert model.infer(method="sampling", tol=0.01).error == math.inf
+
+
+def test_a_flag_that_the_evidence_settles_needs_none():
+    model = model_of("a = Gamma(5, 1); low = a < 2; high = a > 9; either = low or high")
+    post = model.infer(evidence={"either": False}, method="sampling", tol=0.01)
+    assert post.converged
+    assert post["low"].std() == 0

@@ -330,3 +330,23 @@ def test_a_far_threshold_is_reached_in_any_unit(unit):
     )
     p = model.probability(f"x >= {7e8 * unit}")
     assert_honest(p, abs(float(p) / (2 / math.pi * 94.06 / 7e8) - 1), 1e-3, 1e-5)
+
+
+@pytest.mark.parametrize("unit", [1, 1e20])
+def test_a_kernel_is_followed_past_the_end_of_a_shared_partition(unit):
+    model = model_of(
+        f"a = Cauchy(0, 5800); b = {unit} * Mixture([0.999, 0.001], "
+        f"[Normal(a / 2800, 1.3), Normal(-2, 0.1)]); near = -0.4 < b / {unit} <= 1.7"
+    )
+    p = model.probability("a >= 2e10", evidence={"near": False})
+    near = integrate.quad(special.voigt_profile, -0.4, 1.7, args=(1.3, 5800 / 2800))[0]
+    exact = stats.cauchy.sf(2e10, scale=5800) / (1 - 0.999 * near)
+    assert_honest(p, abs(float(p) / exact - 1), 1e-3, 1e-9)
+
+
+@pytest.mark.parametrize("scale", [0.08, 0.087, 0.095])
+def test_a_tail_that_one_scout_fits_loosely(scale):
+    model = model_of(f"a = Normal(-0.46, 0.3824); b = StudentT(5, a, {scale})")
+    post = model.infer(query="b", evidence={"a": {"lower": 0.6716, "upper": 0.7477}})
+    a = stats.truncnorm(1.1316 / 0.3824, 1.2077 / 0.3824, -0.46, 0.3824)
+    check_moments(post, "b", a.mean(), math.sqrt(a.var() + scale**2 * 5 / 3))

@@ -54,6 +54,8 @@ class Question:
         """Values and absolute errors, by name. Those that are not known are left out."""
         lost = abs(totals[0] - 1)
         errors = errors + (lost + 1e-12) * np.abs(totals)
+        # More than a rule's error was lost where draws underflow, which may be all in the event.
+        errors[4:] += lost * totals[1] * (lost > 1e-5)
         _, _, first, second, event, *cdfs = means = totals / totals[1]
         off = errors / totals[1] + np.abs(means) * errors[1] / totals[1]
         std = np.sqrt(second - first**2)
@@ -172,7 +174,9 @@ def by_lattice(question, effort):
 
     size = 30 + 24 * effort
     fine = totals(size)
-    return fine, 2 * np.maximum(*(np.abs(totals(size * k // 6) - fine) for k in (4, 5)))
+    # Across a jump the rules err at random, and two may agree by luck.
+    others = [size * 4 // 6, size * 5 // 6, *[size - 4, size - 8] * (effort > 1)]
+    return fine, 2 * np.max([np.abs(totals(other) - fine) for other in others], axis=0)
 
 
 @functools.cache

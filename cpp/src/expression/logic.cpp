@@ -72,6 +72,22 @@ Ex by_factors(Ex a) {
   return combine(Op::kAnd, std::move(tests));
 }
 
+/// A sum that is flat on one side of a magnitude's zero, as `abs(x) - x` is, written as a choice.
+/// Its rounding there must not decide a comparison.
+Ex with_flat_side(Ex a) {
+  for (std::size_t k = 0; a->op == Op::kSum && a->args.size() <= kMostTests && k < a->args.size();
+       ++k) {
+    if (a->args[k]->op != Op::kAbs) continue;
+    const Ex inner = a->args[k]->args[0];
+    const Ex rest = a - a->numbers[k] * a->args[k];
+    const Ex above = rest + a->numbers[k] * inner;
+    const Ex beneath = rest - a->numbers[k] * inner;
+    if (above->constant() || beneath->constant())
+      return select(above_zero(inner, true), above, beneath);
+  }
+  return {};
+}
+
 bool leads_negative(Ex a) { return a->op == Op::kSum && a->numbers[0] < 0; }
 
 Ex rewritten_comparison(Ex a, bool strict) {
@@ -81,6 +97,7 @@ Ex rewritten_comparison(Ex a, bool strict) {
     const bool every = (part.inner->op == Op::kMin) == (part.weight > 0);
     return combine(every ? Op::kAnd : Op::kOr, std::move(tests));
   }
+  if (const Ex sides = with_flat_side(a)) return above_zero(sides, strict);
   if (const Ex gap = without_exponentials(a)) return above_zero(gap, strict);
   if (const Ex signs = strict && !a->diffuse ? by_factors(a) : Ex()) return signs;
   // One form for a comparison and its opposite lets them share an axis.

@@ -75,7 +75,10 @@ double bound_between_nodes(const Leaf& leaf, const std::vector<double>& logs) {
 /// ridge, and the slope of a poor one says little of a pole beyond its samples.
 double hidden_factor(const Leaf& leaf, int axes) {
   const bool rough = leaf.form == Leaf::Form::kRough;
-  if (axes == 2 || is_scout(leaf)) return rough ? std::clamp(leaf.residual, 1.0, kMostHidden) : 1;
+  // A scout's few nodes leave errors of one sign over long stretches, which nothing averages away.
+  const double least = axes == 1 ? 3 : 1;
+  if (axes == 2 || is_scout(leaf))
+    return rough ? std::clamp(leaf.residual, least, kMostHidden) : least;
   // On one axis, it is cheap to fear the worst.
   const bool open = std::ranges::count(leaf.spans[0].ends, End::kOpen) > 0;
   const double factor =

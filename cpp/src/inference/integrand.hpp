@@ -59,8 +59,8 @@ struct Integrand {
   /// The e-folds of a tail to sample: `least`, or enough to pass the plan's largest constant, where
   /// a far threshold can make a heavy tail rise again.
   [[nodiscard]] double reach(double least, Interval usual) const {
-    const double needed = std::log(extent / usual.width()) + 5;
-    return std::max(std::min(needed, most_reach), least);
+    const double needed = ample_reach.value_or(std::log(extent / usual.width()) + 5);
+    return std::max(std::min(needed, kMostReach), least);
   }
 
   [[nodiscard]] std::size_t lane_outputs() const { return 2 + watch.outputs().size(); }
@@ -75,8 +75,9 @@ struct Integrand {
   const Step& step;
   Ex log;             ///< The body, with its densities written out.
   double extent = 0;  ///< The largest constant of the plan.
-  double most_reach = 80;
-  Interval typical;  ///< Of the variable.
+  static constexpr double kMostReach = 80;
+  std::optional<double> ample_reach;  ///< Past every constant, each in its own units.
+  Interval typical;                   ///< Of the variable.
   std::vector<Interval> typical_axes;
 
   Tape rows;  ///< From the axes to the row outputs, of which the first `hoisted` feed `lanes`.

@@ -173,11 +173,13 @@ class SharedLine::Batch {
       auto [value, error] = lobatto::integrate(a.values, b.values);
       // Two sides that peak apart may meet between the nodes.
       if (two && value < 1e-6 && !(error < 0.03 * value)) error = std::sqrt(value + 1e-200);
+      bool rising = false;
       for (const int side : {0, 1}) {
         if (panel.span.ends[side] != End::kOpen) continue;
         const int end = side == 0 ? 0 : kNodes - 1;
         const int next = side == 0 ? 1 : kNodes - 2;
         error += lobatto::beyond(a.values[end] * b.values[end], a.values[next] * b.values[next]);
+        rising = rising || a.values[end] * b.values[end] > 2 * a.values[next] * b.values[next];
       }
       const double log_scale = a.log_scale + b.log_scale + panel.log_stretch;
       double rise = a.rise + b.rise;
@@ -188,8 +190,9 @@ class SharedLine::Batch {
         error = error * fast_exp(rise - higher) + fast_exp(hidden - higher);
         rise = higher;
       }
-      panel.entries[row] = {log_scale, value, error, rise,
-                            sides_[0].noise[i] + (two ? sides_[1].noise[j] : 0)};
+      panel.entries[row] = {
+          log_scale, value, error, rise, sides_[0].noise[i] + (two ? sides_[1].noise[j] : 0),
+          rising};
       if (value > 1e-4) tops_[row] = std::max(tops_[row], log_scale);
       for (int k = 0; k < kNodes && handover_ != nullptr; ++k)
         panel.values[row][k] = a.values[k] * b.values[k];
@@ -210,6 +213,7 @@ class SharedLine::Batch {
       const double risen = scales_[p] + panels[p].entries[row].log_rise;
       scales_[n + p] = std::min(risen, 600.0);
       unseen = std::max(unseen, risen - 600);
+      if (panels[p].entries[row].rising && scales_[p] > -200) return false;
     }
     batch::exp(scales_.data(), scales_.data(), 2 * n);
     double total = 0;

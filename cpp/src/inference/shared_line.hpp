@@ -27,6 +27,7 @@ class SharedLine {
     double error;
     double log_rise;
     double noise;
+    bool rising;  ///< At an open end, so that nothing bounds what lies beyond.
   };
 
   struct Panel {

@@ -103,12 +103,12 @@ class Solver final : public Inputs {
       has_trees_ = has_trees_ || plan.steps[id].tree_axes() > 0;
     }
     extent_ = largest_constant(plan, order);
-    std::optional<double> ample;
-    for (Integrand& integrand : integrands_) {
-      integrand.extent = extent_;
-      if (integrand.farthest_reach() <= kUsualReach) continue;
-      if (!ample) ample = ample_reach(plan, order, guide);
-      integrand.most_reach = std::min(integrand.most_reach, *ample);
+    for (Integrand& integrand : integrands_) integrand.extent = extent_;
+    // A constant that is far for one variable is as far, in widths, for those that it is tied to.
+    if (std::ranges::any_of(integrands_,
+                            [](const Integrand& i) { return i.farthest_reach() > kUsualReach; })) {
+      const double ample = ample_reach(plan, order, guide);
+      for (Integrand& integrand : integrands_) integrand.ample_reach = ample;
     }
     budget_ = (events ? 0.15 : 0.3) * tolerance / longest;
 

@@ -5,6 +5,7 @@
 #include "expression/zeros.hpp"
 #include "plan/axes.hpp"
 #include "plan/branches.hpp"
+#include "plan/domains.hpp"
 #include "plan/guide.hpp"
 #include "plan/knots.hpp"
 #include "plan/ties.hpp"
@@ -35,11 +36,27 @@ Ex idle_density(Problem& problem, Ex x) {
                      Exs{number(x, 0.5 * scale)});
 }
 
+/// False if a countable value provably skips `target`. It must not pass for an atom then, or the
+/// branches that have a density there would be left out.
+bool may_take(Problem& problem, Ex value, Ex target) {
+  const auto ties = [&](Ex taken) { return !same_value(taken, target)->is(0); };
+  Domains domains(problem.variables);
+  if (const std::vector<double>* listed = value->constant() ? nullptr : domains.values(value))
+    return std::ranges::any_of(*listed, [&](double v) { return ties(number(value, v)); });
+  if (value->variables.size() != 1 || !value->variables[0]->integer) return true;
+  const Ex n = value->variables[0];
+  const auto found = solve(value, n, target);
+  return !found || !found->exact || std::ranges::any_of(found->roots, [&](const Root& root) {
+    return ties(substitute(value, n, number(n, std::round(root.value->value))));
+  });
+}
+
 /// Where the `branches` are countable and equal to `target`.
-Ex at_atom_of(std::span<const Branch> branches, Ex target) {
+Ex at_atom_of(Problem& problem, std::span<const Branch> branches, Ex target) {
   Exs atoms{number(target, 0)};
   for (const Branch& b : branches) {
-    if (b.value->countable) atoms.push_back(both(b.guard, same_value(b.value, target)));
+    if (b.value->countable && may_take(problem, b.value, target))
+      atoms.push_back(both(b.guard, same_value(b.value, target)));
   }
   return combine(Op::kOr, atoms);
 }
@@ -186,10 +203,10 @@ void EquationSolver::observe(std::size_t index, double observed, const std::stri
     throw LimitError(subject +
                      " is on an expression with too many branches; give an interval instead");
 
-  if (const Ex at_atom = at_atom_of(*branches, target); !at_atom->is(0)) {
+  if (const Ex at_atom = at_atom_of(problem_, *branches, target); !at_atom->is(0)) {
     // What is certain by now is still a probability if the formula as written has an atom there.
     const auto written = at_atom->is(1) ? branches_of(as_written_[index]) : std::nullopt;
-    if (written && at_atom_of(*written, target)->is(0)) {
+    if (written && at_atom_of(problem_, *written, target)->is(0)) {
       throw EvidenceError(
           subject + " is implied by the other evidence, so it has no finite density; leave it out");
     }

@@ -117,13 +117,13 @@ void RoundingWatch::comparison(Ex a, double bound, int variable) {
 std::optional<std::pair<double, Conditional>> RoundingWatch::from_far_origin(const Conditional& c) {
   if (c.kind != Conditional::Kind::kDraw || info(c.family).discrete) return std::nullopt;
   const bool ordered = info(c.family).ordered;
-  if (ordered ? !is_fixed_draw(c) : !has_location(c.family) || !c.args.back()->constant())
-    return std::nullopt;
+  if (ordered ? !is_fixed_draw(c) : !has_location(c.family)) return std::nullopt;
   const std::size_t first = ordered ? 0 : c.args.size() - 2;
   const Ex place = c.args[first];
   const double origin = place->constant() || place->op == Op::kSum ? place->value : 0;
   const double near = std::abs(origin) / kFarWidths;
-  const double width = c.args.back()->value - (ordered ? origin : 0);
+  if (near == 0) return std::nullopt;
+  const double width = ordered ? c.args.back()->value - origin : median_size(c.args.back());
   if (!(width < near) || !(median_size(place - origin) < near)) return std::nullopt;
   Conditional moved = c;
   for (std::size_t k = first; k < (ordered ? c.args.size() : first + 1); ++k)

@@ -135,6 +135,14 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
     if (!condition) terms.push_back({f.log, 1});
   }
   const Ex holds = combine(Op::kAnd, std::move(conditions));
+  Substitution settled(given.begin(), given.end());
+  for (Ex condition : conjuncts(holds)) {
+    const bool negated = condition->op == Op::kNot;
+    if (!condition->constant())
+      settled.emplace_back(negated ? condition->args[0] : condition,
+                           graph.constant(negated ? 0 : 1));
+  }
+  for (Ex value : substitute(values, settled)) fixed_.push_back(value->range.width() == 0);
   const Ex log_likelihood = expand_densities(sum(graph, terms));
 
   // A variable in a condition stays with the mixture, which can be walked to where that holds.

@@ -22,6 +22,9 @@ class NoiseModel {
   [[nodiscard]] std::size_t coordinates() const { return dimensions_ + effects_.size(); }
   [[nodiscard]] const Exs& values() const { return values_; }
 
+  /// Whether the evidence provably leaves a value no choice.
+  [[nodiscard]] bool is_fixed(std::size_t value) const { return fixed_[value]; }
+
   /// The columns of the result. The values follow them.
   enum Output : std::uint8_t {
     kLogLikelihood,  ///< Without the indicators.
@@ -53,6 +56,7 @@ class NoiseModel {
   std::vector<Effect> effects_;  ///< Of the last draws.
   std::size_t dimensions_ = 0;
   Exs values_;
+  std::vector<bool> fixed_;
   Tape outputs_;
 };
 

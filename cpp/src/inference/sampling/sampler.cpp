@@ -99,7 +99,8 @@ class Estimate {
     const double unseen =
         model_.coordinates() == 0 ? 0 : 10 / effective + 4 * std::ranges::max(heaviest_) / total;
     error = spread_of(totals_) * kReplicates / total;
-    for (const Tally& tally : tallies_) error = std::max(error, tally.error());
+    for (std::size_t k = 0; k < tallies_.size(); ++k)
+      error = std::max(error, model_.is_fixed(k) ? 0 : tallies_[k].error());
     error = effective > kLeastEffective * count && error < 0.5 && !pilot_.remote ? error + unseen
                                                                                  : kInf;
   }

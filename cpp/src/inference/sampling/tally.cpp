@@ -160,8 +160,8 @@ double Tally::error() const {
   const double shift = all.first / all.weight;
   const double variance = all.second / all.weight - shift * shift;
   double error = cdf_error(all);
-  // A real value that no point has moved may still move, and then its std is all wrong.
-  if (variance == 0) return kind_ == Kind::kCountable ? error : kInf;
+  // A value that no point has moved may still move, and then its std is all wrong.
+  if (variance == 0) return kInf;
   std::vector<double> means;
   std::vector<double> variances;
   for (const Replicate& r : replicates_) {

@@ -95,6 +95,7 @@ def test_a_sampled_lattice_is_as_close_as_it_claims():
     assert distance(model.infer(tol=0.1, method="sampling", threads=3), post) == 0
 
 
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
 def test_sampling_random_networks_matches_enumeration():
     for seed in range(2000, 2025):
         network = Network(seed)
@@ -103,6 +104,8 @@ def test_sampling_random_networks_matches_enumeration():
         if worlds and "discrete tables" in model.explain(evidence):
             post = model.infer(evidence, tol=0.1, method="sampling")
             assert error_of(post, worlds) <= post.error, seed
+            # Only a variable that never moved may leave the error unknown.
+            assert post.converged or any(x.std() == 0 for x in post.values()), seed
 
 
 @pytest.mark.parametrize("p", [1e-6, 1e-2])

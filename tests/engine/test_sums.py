@@ -121,3 +121,14 @@ def test_an_addend_that_evidence_has_solved_for():
     variables |= {"total": "a + b + c + Exponential(1)", "size": "abs(c)"}
     posterior = bspkl.Model(variables).infer({"size": 0.25}, query="total")
     assert_honest(posterior, distance(posterior["total"], stats.gamma(3, 0.25)), 1e-3)
+
+
+@pytest.mark.parametrize("limit", [13, 14.331, 16])
+def test_the_far_tail_of_narrow_lognormals(limit):
+    model = model_of("s = " + " + ".join(["0.3 * LogNormal(1.27, 0.42)"] * 3))
+    law, t = stats.lognorm(0.42, scale=0.3 * math.exp(1.27)), np.linspace(-4, 4.5, 1701)
+    x = np.exp(t)
+    masses = law.pdf(x) * x * (t[1] - t[0])
+    exact = masses @ law.sf(limit - x[:, None] - x) @ masses
+    p = model.probability(f"s >= {limit}")
+    assert_honest(p, abs(float(p) / exact - 1), 1e-3, 1e-8)

@@ -13,10 +13,6 @@ constexpr double kScoutInset = 1e-5;
 constexpr double kScoutShare = 2e-3;
 constexpr std::array<int, 3> kMostOwnLeaves{0, 80, 160};
 constexpr std::array<int, 3> kMostLeaves{0, 4000, 20000};
-/// A needle that is left rough gives no echo in the next message.
-constexpr int kLeavesPerNeedle = 16;
-constexpr int kTeethOfComb = 8;
-constexpr double kToothPower = 0.3;
 constexpr int kMostRounds = 40;
 constexpr double kSliver = 0.1;
 constexpr int kMostSlivers = 4;
@@ -24,7 +20,6 @@ constexpr int kMostZeroSplits = 24;
 constexpr double kMostHidden = 100;
 constexpr double kNeedle = 8;  ///< How far a log rises above all nodes of its leaf.
 constexpr double kLoosest = 1e-2;
-constexpr double kUnresolved = 0.3;
 
 bool unbounded(const Span& span) { return !std::isfinite(span.hi - span.lo); }
 bool is_scout(const Leaf& leaf) { return unbounded(leaf.spans[0]) || unbounded(leaf.spans[1]); }
@@ -32,43 +27,6 @@ bool is_scout(const Leaf& leaf) { return unbounded(leaf.spans[0]) || unbounded(l
 void add_landmarks(const Span& span, bool first, std::vector<Landmark>& out) {
   if (!first) out.push_back({span.lo - (span.integer ? 0.5 : 0), Landmark::Kind::kCell});
   if (span.direction != 0) out.push_back({span.anchor, Landmark::Kind::kAnchor});
-}
-
-/// Doubles cannot resolve the needle that a scale near 0 makes, so on two axes the nodes keep off
-/// an edge by as much of a gap as the `tolerance` allows.
-void write_nodes(const Leaf& leaf, const Columns& points, std::size_t first, double tolerance) {
-  for (int axis = 0; axis < static_cast<int>(points.size()); ++axis) {
-    chebyshev::Row x{};
-    const Span& span = leaf.spans[axis];
-    const int last = leaf.nodes[axis] - 1;
-    span.nodes(last + 1, x.data());
-    if (points.size() == 2 && !span.integer) {
-      const double inset =
-          unbounded(leaf.spans[1 - axis]) ? kScoutInset : std::min(0.1 * tolerance, kScoutInset);
-      if (span.ends[0] == End::kEdge) x[0] += inset * (x[1] - x[0]);
-      if (span.ends[1] == End::kEdge) x[last] += inset * (x[last - 1] - x[last]);
-    }
-    for (int i = 0; i < leaf.size(); ++i)
-      points[axis][first + i] = x[axis == 0 ? i % leaf.nodes[0] : i / leaf.nodes[0]];
-  }
-}
-
-/// How high some logs at a leaf's nodes may rise between them.
-double bound_between_nodes(const Leaf& leaf, const std::vector<double>& logs) {
-  double bound = std::ranges::max(logs);
-  for (int axis = 0; axis < kTreeAxes; ++axis) {
-    const int n = leaf.nodes[axis];
-    for (int line = 0; line < leaf.nodes[1 - axis] && n > 1 && !leaf.spans[axis].listed(n);
-         ++line) {
-      chebyshev::Row row{};
-      chebyshev::Row bounds{};
-      for (int j = 0; j < n; ++j)
-        row[j] = logs[line * leaf.stride(1 - axis) + j * leaf.stride(axis)];
-      secant_bounds(row.data(), n, bounds.data());
-      bound = std::max(bound, *std::max_element(bounds.begin(), bounds.begin() + n - 1));
-    }
-  }
-  return bound;
 }
 
 /// How many times more mass a leaf may have than its particles say. A rough fit can lie far below a
@@ -162,6 +120,26 @@ void AdaptiveTree::list_landmarks() {
     const auto key = [](const Landmark& m) { return std::pair(m.x, m.kind); };
     std::ranges::sort(list, {}, key);
     list.erase(std::ranges::unique(list, {}, key).begin(), list.end());
+  }
+}
+
+/// Doubles cannot resolve the needle that a scale near 0 makes, so on two axes the nodes keep off
+/// an edge by as much of a gap as the `tolerance` allows.
+void AdaptiveTree::write_nodes(const Leaf& leaf, const Columns& points, std::size_t first,
+                               double tolerance) {
+  for (int axis = 0; axis < static_cast<int>(points.size()); ++axis) {
+    chebyshev::Row x{};
+    const Span& span = leaf.spans[axis];
+    const int last = leaf.nodes[axis] - 1;
+    span.nodes(last + 1, x.data());
+    if (points.size() == 2 && !span.integer) {
+      const double inset =
+          unbounded(leaf.spans[1 - axis]) ? kScoutInset : std::min(0.1 * tolerance, kScoutInset);
+      if (span.ends[0] == End::kEdge) x[0] += inset * (x[1] - x[0]);
+      if (span.ends[1] == End::kEdge) x[last] += inset * (x[last - 1] - x[last]);
+    }
+    for (int i = 0; i < leaf.size(); ++i)
+      points[axis][first + i] = x[axis == 0 ? i % leaf.nodes[0] : i / leaf.nodes[0]];
   }
 }
 
@@ -262,105 +240,6 @@ double AdaptiveTree::spread(int leaf) const {
 
 double AdaptiveTree::error_of(int leaf) const {
   return misplaced_mass(hidden_factor(tree_[leaf], tree_.axes()) * uses_[leaf].mass, spread(leaf));
-}
-
-/// The log of the tree's own mass per unit of t at each node. The prior's typical range lends a
-/// weight with heavy tails, since a likelihood need have no finite integral.
-std::vector<double> AdaptiveTree::own_log_masses(int index) const {
-  const Leaf& leaf = tree_[index];
-  std::array<chebyshev::Row, kTreeAxes> weights{};
-  for (int axis = 0; axis < tree_.axes(); ++axis) {
-    const Span& span = leaf.spans[axis];
-    chebyshev::Row x{};
-    span.nodes(leaf.nodes[axis], x.data());
-    const double stretch = span.listed(leaf.nodes[axis]) ? 0 : span.log_stretch();
-    for (int j = 0; j < leaf.nodes[axis]; ++j) {
-      const double z = std::min(
-          std::abs(x[j] - 0.5 * (typical_[axis].lo + typical_[axis].hi)) / typical_[axis].width(),
-          1e150);
-      weights[axis][j] = stretch + span.growth() * chebyshev::nodes(leaf.nodes[axis])[j] -
-                         2 * std::log1p(0.25 * z * z);
-    }
-  }
-  std::vector<double> logs = leaf.values;
-  for (int i = 0; i < leaf.size(); ++i)
-    logs[i] += weights[0][i % leaf.nodes[0]] + weights[1][i / leaf.nodes[0]];
-  if (hint_ == nullptr) return logs;
-  // The hint is tempered, since the rest of the weight may pull the other way.
-  const Columns points(tree_.axes(), leaf.size());
-  write_nodes(leaf, points, 0, 1);
-  const std::vector<double> hints = (*hint_)(points.inputs(), logs.size());
-  for (int i = 0; i < leaf.size(); ++i)
-    logs[i] += hints[i] > -kInf ? 0.7 * std::min(hints[i], 1e3) : -1e3;
-  return logs;
-}
-
-void AdaptiveTree::note_ends(int index, const std::vector<double>& logs) {
-  const Span& span = tree_[index].spans[0];
-  const int n = tree_[index].nodes[0];
-  const chebyshev::Row& t = chebyshev::nodes(n);
-  Use& use = uses_[index];
-  for (const int side : {0, 1}) {
-    const int end = side * (n - 1);
-    const int next = side == 0 ? 1 : n - 2;
-    use.own_ends[side] = logs[end];
-    use.end_gaps[side] = std::abs(span.at(t[end]) - span.at(t[next]));
-    use.own_slopes[side] =
-        (logs[end] - logs[next] - span.growth() * (t[end] - t[next])) / use.end_gaps[side];
-  }
-}
-
-/// A log that rises out of one leaf, and is low again at the next one's second node, has a peak in
-/// between of which that leaf's own nodes say nothing.
-void AdaptiveTree::heed_neighbours(int index) {
-  const Span& span = tree_[index].spans[0];
-  Use& use = uses_[index];
-  if (tree_[index].residual < kUnresolved || span.integer) return;
-  for (const int side : {0, 1}) {
-    if (span.ends[side] == End::kOpen || span.ends[side] == End::kEdge) continue;
-    const int other = tree_.locate(
-        {side == 0 ? std::nextafter(span.lo, -kInf) : std::nextafter(span.hi, kInf), 0});
-    if (other < 0 || !(use.own_slopes[side] > 0)) continue;
-    const double bound =
-        use.own_ends[side] + uses_[other].own_slopes[1 - side] * use.end_gaps[side] - 1;
-    if (!(bound > use.own_bound + 1 && bound < kInf)) continue;
-    use.own_bound = bound;
-    use.rising_end = side;
-  }
-}
-
-void AdaptiveTree::weigh_by_own_mass() {
-  double total = -kInf;
-  for (int index = 0; index < tree_.size(); ++index) {
-    Use& use = uses_[index];
-    const Leaf& leaf = tree_[index];
-    if (!use.weighed) {
-      const std::vector<double> logs = own_log_masses(index);
-      use.own_sum = std::ranges::max(logs) - tree_.axes();
-      use.own_bound = bound_between_nodes(leaf, logs);
-      if (hint_ != nullptr && use.own_bound > use.own_sum + 10) {
-        // A steep rise of the message and a steeper fall of the hint can look like a peak.
-        std::vector<double> weights = logs;
-        for (int i = 0; i < leaf.size(); ++i)
-          weights[i] = logs[i] > -kInf ? logs[i] - leaf.values[i] : -kInf;
-        use.own_bound = std::min(use.own_bound, bound_between_nodes(leaf, leaf.values) +
-                                                    bound_between_nodes(leaf, weights));
-      }
-      use.own_bound -= tree_.axes();
-      use.rising_end = -1;
-      if (tree_.axes() == 1) note_ends(index, logs);
-      use.weighed = true;
-    }
-    total = log_add(total, use.own_sum);
-  }
-  for (int index = 0; index < tree_.size() && tree_.axes() == 1 && !probed_; ++index)
-    heed_neighbours(index);
-  const bool comb = probed_ && granted_ > kTeethOfComb * kLeavesPerNeedle;
-  for (Use& use : uses_) {
-    // A light tooth may carry some variance, but draws no particles until it is resolved.
-    const double share = comb ? kToothPower * (use.own_sum - total) - 2 : use.own_bound - total;
-    use.mass = use.own_bound == -kInf ? 0 : std::exp(std::min(share, 0.0));
-  }
 }
 
 void AdaptiveTree::refine_by_own_mass(const Oracle& oracle, double budget) {

@@ -67,6 +67,9 @@ class AdaptiveTree {
   double check(std::span<const Particle> sample, std::span<const Integral> truth);
 
  private:
+  /// A needle that is left rough gives no echo in the next message.
+  static constexpr int kLeavesPerNeedle = 16;
+
   struct Use {
     double mass = 0;
     double tolerance = 0;  ///< Of the integrals at its nodes.
@@ -90,6 +93,8 @@ class AdaptiveTree {
     bool frozen = false;
   };
 
+  static void write_nodes(const Leaf& leaf, const Columns& points, std::size_t first,
+                          double tolerance);
   void sample_stale(const Oracle& oracle);
   void sample(const Oracle& oracle, std::span<const int> leaves, Tolerance tolerance);
   [[nodiscard]] double spread(int leaf) const;

@@ -24,6 +24,8 @@ constexpr double kLargestError = 1e3;
 constexpr std::size_t kStride = 6;
 /// The share of the error with half of the nodes that is taken to be left with all of them.
 constexpr double kAliasShare = 0.1;
+/// The differences behind the errors give their size, and no bound.
+constexpr double kMargin = 2.5;
 
 using Taps = std::array<double, kTaps>;
 
@@ -177,7 +179,7 @@ Convolution::Convolution(const Step& step, double extent, double budget, const I
     : inputs_(inputs) {
   Graph& graph = *step.body->graph;
   const Ex t = graph.placeholder(0, {}, false, true);
-  const double accuracy = std::clamp(budget, 1e-12, 1e-3);
+  const double accuracy = std::clamp(budget / (kMargin * kMargin), 1e-12, 1e-3);
   const double rare = 0.1 * accuracy * accuracy;
   reach_ = 2 - std::log(accuracy);
   Exs logs;
@@ -342,7 +344,7 @@ void Convolution::evaluate(const double* x, std::size_t count, Integral* out,
     const double position = 4 + (t[i] - range_.lo) / step_;
     const std::size_t node = std::min(static_cast<std::size_t>(position), last - 1);
     const Taps taps = taps_at(position - static_cast<double>(node));
-    const double error = std::max(table_.errors[node], table_.errors[node + 1]);
+    const double error = kMargin * std::max(table_.errors[node], table_.errors[node + 1]);
     // Where the table is rough, a polynomial could rise far above it.
     const double ceiling = std::max(table_.logs[node], table_.logs[node + 1]) + 1;
     out[i] = {std::min(interpolate(taps, &table_.logs[node - 3]), ceiling) - t[i], error};

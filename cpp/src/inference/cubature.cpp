@@ -17,8 +17,6 @@ constexpr std::size_t kArea = kSide * kSide;
 constexpr double kRectanglesPerEfold = 25;
 constexpr double kFoldsPerShare = 100;
 constexpr double kFirstReach = 12;
-constexpr int kFirstSharedSlot = 1 << 21;
-constexpr int kFirstOwnSlot = 1 << 22;
 /// A log that may rise by more than this between nodes has a peak that they miss.
 constexpr double kMissedPeak = 3;
 
@@ -133,22 +131,14 @@ class Cubature final : public SpecialRule {
     const auto own =
         std::ranges::stable_partition(terms, [axis](const Factor& f) { return !f.log->has(axis); });
 
-    Exs parts;
-    Exs slots;
-    Exs entry = hoist({inner.log}, {axis}, kFirstSharedSlot, parts, slots);
-    parts.push_back(total(graph, {terms.begin(), own.begin()}));
-    shared_ = Tape(parents, parts);
-    shared_parts_ = slots.size();
-    Exs moving = slots;
-    sort_unique(moving);
-    Exs own_slots;
-    parts.clear();
-    entry = hoist(entry, moving, kFirstOwnSlot, parts, own_slots);
-    parts.push_back(total(graph, own));
-    own_ = Tape({&axis, 1}, parts);
-    own_parts_ = own_slots.size();
-    slots.insert(slots.end(), own_slots.begin(), own_slots.end());
-    entries_ = Tape(slots, entry);
+    GridForm form(inner.log, axis);
+    shared_parts_ = form.without.size();
+    own_parts_ = form.alone.size();
+    form.without.push_back(total(graph, {terms.begin(), own.begin()}));
+    form.alone.push_back(total(graph, own));
+    shared_ = Tape(parents, form.without);
+    own_ = Tape({&axis, 1}, form.alone);
+    entries_ = std::move(form.entries);
   }
 
   void compute(double budget) override {

@@ -87,8 +87,7 @@ Exs unsolved_kernels(const Step& step) {
 bool is_needle(Ex kernel, const Step& step, Guide& guide) {
   constexpr double kNeedleRatio = 50;
   const Ex x = step.variable.slot;
-  Substitution sources{{x, step.variable.source}};
-  for (const Axis& axis : step.axes) sources.emplace_back(axis.slot, axis.source);
+  const Substitution sources = step.sources();
   const Ex z = kernel->args[0];
   std::vector<Weighted> moving;
   for (std::size_t k = 0; k < z->args.size(); ++k) {
@@ -192,14 +191,15 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
     if (!watch.empty() && x->range.contains(end)) fixed_landmarks.push_back({end, Kind::kCell});
   }
   unsearched_kernels = unsolved_kernels(step);
-  const auto narrow = [&](Ex kernel) { return is_needle(kernel, step, guide); };
-  if (std::ranges::any_of(unsearched_kernels, narrow)) search_for_needles();
+  const bool needles = std::ranges::any_of(
+      unsearched_kernels, [&](Ex kernel) { return is_needle(kernel, step, guide); });
+  if (needles) search_for_needles();
   if (step.delta) finders.emplace_back(step.delta, x, slots);
   rows = Tape(slots, outputs);
   row_outputs = static_cast<int>(outputs.size());
   if (!tabulated) return;
   compile_cuts(knots);
-  if (can_share(steps, knots, read_nodes))
+  if (!needles && can_share(steps, knots, read_nodes))
     shared.emplace(step, steps, log, !watch.empty(), noise_of);
   if (step.variable.slot && step.tree_axes() == 1) compile_echoes(steps, knots, read_nodes);
   bounds.emplace(step.delta ? body + graph.node(Op::kDelta, {&step.delta, 1}) : body,
@@ -267,7 +267,7 @@ Exs Integrand::compile_landmarks(const std::vector<Knot>& knots, Guide& guide, E
 bool Integrand::can_share(const Steps& steps, const std::vector<Knot>& knots,
                           const Exs& read_nodes) const {
   const Ex x = step.variable.slot;
-  if (!step.on_line() || x->integer || !needle_finders.empty()) return false;
+  if (!step.on_line() || x->integer) return false;
   const auto moves = [&](Ex e) {
     return e->has(x) && std::ranges::any_of(step.axes, [e](const Axis& axis) {
              return axis.states == 0 && e->has(axis.slot);

@@ -25,6 +25,17 @@ Exs hoist(const Exs& roots, const Exs& variables, int first_slot, Exs& parts, Ex
   });
 }
 
+GridForm::GridForm(Ex whole, Ex x) {
+  Exs slots;
+  const Exs entry = hoist({whole}, {x}, kFirstRowSlot, without, slots);
+  Exs moving = slots;
+  sort_unique(moving);
+  Exs own_slots;
+  const Exs joined = hoist(entry, moving, kFirstColumnSlot, alone, own_slots);
+  slots.insert(slots.end(), own_slots.begin(), own_slots.end());
+  entries = Tape(slots, joined);
+}
+
 SharedForm::SharedForm(const Step& step, const Steps& steps, Ex body, bool watched,
                        const std::function<Ex(Ex)>& noise_of) {
   Graph& graph = *body->graph;

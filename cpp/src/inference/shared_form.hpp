@@ -36,4 +36,14 @@ struct SharedForm {
 /// `slots`.
 Exs hoist(const Exs& roots, const Exs& variables, int first_slot, Exs& parts, Exs& slots);
 
+/// An expression to be computed on a grid: its parts that lack `x`, those that have only `x`, and
+/// a tape from both, in that order, to its value.
+struct GridForm {
+  GridForm(Ex whole, Ex x);
+
+  Exs without;
+  Exs alone;
+  Tape entries;
+};
+
 }  // namespace bspkl

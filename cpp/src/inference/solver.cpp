@@ -4,12 +4,11 @@
 #include <deque>
 #include <map>
 
-#include "expression/traverse.hpp"
 #include "inference/convolution.hpp"
 #include "inference/cubature.hpp"
 #include "inference/message.hpp"
 #include "inference/root.hpp"
-#include "plan/far_kernels.hpp"
+#include "plan/extents.hpp"
 
 namespace bspkl {
 namespace {
@@ -43,46 +42,6 @@ double cost_of_losing(double mass, const Law& law, double distance) {
   return mass * far * far / variance;
 }
 
-/// Calls `note` with each constant of a step, and the expression that it is set against.
-template <class Note>
-void for_constants(const Step& step, Note note) {
-  if (step.exact) return;
-  for (const double end : {step.variable.domain.lo, step.variable.domain.hi}) {
-    if (std::isfinite(end)) note(std::abs(end), step.variable.slot);
-  }
-  for (Ex n : below({&step.body, 1}, [](Ex e) { return !e->constant(); })) {
-    if (n->op == Op::kSum && !n->has_term) note(std::abs(n->value), n);
-  }
-}
-
-/// The e-folds that pass every constant, each in the units of its own expression, with room to
-/// spare. One that is large only in another variable's units would send a tail so far out that
-/// doubles could not resolve its kernel.
-double ample_reach(const Plan& plan, const std::vector<int>& steps, Guide& guide) {
-  double widths = 1;
-  for (int id : steps) {
-    const Step& step = plan.steps[id];
-    Substitution sources;
-    for (const Axis& axis : step.axes) sources.emplace_back(axis.slot, axis.source);
-    if (step.variable.slot) sources.emplace_back(step.variable.slot, step.variable.source);
-    Exs terms;
-    std::vector<double> sizes;
-    for_constants(step, [&](double size, Ex e) {
-      if (!e || size == 0) return;
-      const bool sum = e->op == Op::kSum;
-      for (std::size_t k = 0; k < (sum ? e->args.size() : 1); ++k) {
-        terms.push_back(sum ? e->args[k] : e);
-        sizes.push_back(sum ? size / std::abs(e->numbers[k]) : size);
-      }
-    });
-    if (terms.empty()) continue;
-    const std::vector<Interval> typical = guide.typical(terms, sources);
-    for (std::size_t k = 0; k < terms.size(); ++k)
-      widths = std::max(widths, sizes[k] / typical[k].width());
-  }
-  return std::log(widths) + 8;
-}
-
 class Solver final : public Inputs {
  public:
   Solver(Problem& problem, const Plan& plan, bool events, double tolerance, Workers& workers)
@@ -102,12 +61,12 @@ class Solver final : public Inputs {
       closed_form_ = closed_form_ && plan.steps[id].exact;
       has_trees_ = has_trees_ || plan.steps[id].tree_axes() > 0;
     }
-    extent_ = largest_constant(plan, order);
+    extent_ = largest_constant(plan.steps, order);
     for (Integrand& integrand : integrands_) integrand.extent = extent_;
     // A constant that is far for one variable is as far, in widths, for those that it is tied to.
     if (std::ranges::any_of(integrands_,
                             [](const Integrand& i) { return i.farthest_reach() > kUsualReach; })) {
-      const double ample = ample_reach(plan, order, guide);
+      const double ample = ample_reach(plan.steps, order, guide);
       for (Integrand& integrand : integrands_) integrand.ample_reach = ample;
     }
     budget_ = (events ? 0.15 : 0.3) * tolerance / longest;
@@ -447,19 +406,6 @@ void solve(Problem& problem, const Plan& plan, bool events, double tolerance, Wo
   solver.send(scouts);
   solver.run(best, allowance);
   if (then) then(solver);
-}
-
-double largest_constant(const Plan& plan, const std::vector<int>& steps) {
-  double largest = 0;
-  for (int id : steps) {
-    for_constants(plan.steps[id], [&](double size, Ex e) {
-      double unit = 1;  // Of the variable that must go furthest to match it.
-      for (double k : e && e->op == Op::kSum ? e->numbers : std::span<const double>())
-        unit = std::min(unit, std::abs(k));
-      largest = std::max(largest, std::min(size / unit, 1e300));
-    });
-  }
-  return largest;
 }
 
 }  // namespace bspkl

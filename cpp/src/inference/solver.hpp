@@ -39,7 +39,4 @@ void solve(Problem& problem, const Plan& plan, bool events, double tolerance, Wo
            Solution& best, const Scouts& scouts = {}, std::size_t allowance = kNoLimit,
            const std::function<void(const Inputs&)>& then = {});
 
-/// The largest offset or bound in the steps that need integrals.
-double largest_constant(const Plan& plan, const std::vector<int>& steps);
-
 }  // namespace bspkl

@@ -28,26 +28,6 @@ Ex sole_kernel(const Step& step) {
 
 }  // namespace
 
-double largest_number(const Steps& steps, const std::vector<int>& ids) {
-  Exs bodies;
-  for (int id : ids) {
-    if (steps[id].body) bodies.push_back(steps[id].body);
-  }
-  double largest = 0;
-  const auto note = [&](double x) {
-    if (std::isfinite(x)) largest = std::max(largest, std::abs(x));
-  };
-  for (Ex n : below(bodies, [](Ex) { return true; })) {
-    if (n->op == Op::kVariable) {
-      std::ranges::for_each(std::array{n->range.lo, n->range.hi}, note);
-    } else if (!n->has_term) {
-      note(n->value);
-      std::ranges::for_each(n->numbers, note);
-    }
-  }
-  return largest;
-}
-
 Ex with_far_kernel_widened(const Step& step, double largest, Guide& guide) {
   const Ex kernel = sole_kernel(step);
   if (!kernel) return step.body;
@@ -59,9 +39,7 @@ Ex with_far_kernel_widened(const Step& step, double largest, Guide& guide) {
   const Ex place = sum(*z->graph, terms);
   if (place->range.width() < kInf) return step.body;
 
-  Substitution sources;
-  for (const Axis& axis : step.axes) sources.emplace_back(axis.slot, axis.source);
-  const Interval usual = guide.typical(substitute(place, sources));
+  const Interval usual = guide.typical(substitute(place, step.sources()));
   const double far = kFarBeyond * std::max({largest, -usual.lo, usual.hi});
   Exs args(kernel->args.begin(), kernel->args.end());
   args.back() = max(args.back(), kFinestKernel * (abs(place) - far));

@@ -5,9 +5,6 @@
 
 namespace bspkl {
 
-/// The largest finite number in some steps. A narrow feature cannot lie far beyond it.
-double largest_number(const Steps& steps, const std::vector<int>& ids);
-
 /// The body of a step, with a floor under the scale of its kernel far beyond `largest` and the
 /// typical values. A heavy tail reaches where doubles are coarser than the kernel, but it is smooth
 /// there, so a wider kernel gives the same integral.

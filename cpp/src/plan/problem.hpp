@@ -42,6 +42,11 @@ struct RandomVariables {
     return x;
   }
 
+  /// A variable that stands for `value`.
+  Ex add_plain(Ex value, Interval range, bool integer) {
+    return add(*value->graph, range, integer, Conditional::plain(value));
+  }
+
   [[nodiscard]] bool is_normal(Ex x) const {
     if (x->op != Op::kVariable || x->range != Interval{}) return false;
     const Conditional& c = conditionals.at(x);

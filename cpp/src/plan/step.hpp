@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "density/distribution.hpp"
-#include "expression/graph.hpp"
+#include "expression/rewrite.hpp"
 
 namespace bspkl {
 
@@ -75,6 +75,13 @@ struct Step {
   [[nodiscard]] Exs slots() const {
     Exs all;
     for (const Axis& axis : axes) all.push_back(axis.slot);
+    return all;
+  }
+  /// Each slot, the variable's too, with what it stands for.
+  [[nodiscard]] Substitution sources() const {
+    Substitution all;
+    for (const Axis& axis : axes) all.emplace_back(axis.slot, axis.source);
+    if (variable.slot) all.emplace_back(variable.slot, variable.source);
     return all;
   }
 };

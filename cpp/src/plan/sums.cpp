@@ -153,8 +153,7 @@ Joint with_sums_merged(Problem& problem, const Joint& whole, std::size_t fewest,
       continue;
 
     const Interval range{0, kInf};
-    const Ex total =
-        problem.variables.add(graph, range, false, Conditional::plain(sum(graph, terms, -shift)));
+    const Ex total = problem.variables.add_plain(sum(graph, terms, -shift), range, false);
     for (const auto& [node, addend] : members) {
       change.emplace_back(
           node, node == members[0].first ? (total + shift) / addend.scale : graph.constant(0));

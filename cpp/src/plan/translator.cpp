@@ -431,8 +431,7 @@ Ex Translator::floor(Ex a) {
   if (range.lo == range.hi) return constant(range.lo);
   const bool total = !a->partial && !a->has_term;
   if (!total) a = select(path_, a, constant(range.clamp(0)));
-  const Ex k =
-      problem_.variables.add(problem_.graph, range, true, Conditional::plain(call(Op::kFloor, a)));
+  const Ex k = problem_.variables.add_plain(call(Op::kFloor, a), range, true);
   // It is charged to no variable, since all may share it; it drops out where nothing reads it.
   problem_.shared.push_back({indicator(both(less_equal(k, a), less(a, k + 1))), k});
   return floors_[a] = k;

@@ -5,6 +5,7 @@
 #include "inference/draws/line_sampler.hpp"
 #include "inference/integrate.hpp"
 #include "inference/solver.hpp"
+#include "plan/extents.hpp"
 
 namespace bspkl::draws {
 namespace {
@@ -73,7 +74,7 @@ BackwardSampler::BackwardSampler(Problem& problem, const BackwardPlan& plan, con
       gaussians_(variables_, plan.gaussians),
       values_(values.size()) {
   Guide guide(problem);
-  const double extent = largest_constant(plan.messages, plan.messages.needed());
+  const double extent = largest_constant(plan.messages.steps, plan.messages.needed());
   const auto first_value = [](const Axis& axis) {
     return axis.states > 0 ? std::ceil(axis.source->range.lo) : 0;
   };

@@ -9,8 +9,6 @@ namespace bspkl {
 namespace {
 
 constexpr std::size_t kEntriesAtOnce = 768;
-constexpr int kFirstRowSlot = 1 << 20;
-constexpr int kFirstColumnSlot = 1 << 21;
 /// Three standard deviations of a Gaussian.
 constexpr double kNearTop = 4.5;
 /// Lower values count as zero, so that the product of two never is subnormal, which is slow.
@@ -87,20 +85,12 @@ Table::Table(const SmoothModel::Factor& factor, const Exs& variables)
   }
   Exs others;
   for (int axis : std::span(factor.axes).subspan(1)) others.push_back(variables[axis]);
-  Exs parts;
-  Exs row_slots;
-  Exs entry = hoist({factor.log}, {x}, kFirstRowSlot, parts, row_slots);
-  rows_ = Tape(others, parts);
-  row_parts_ = parts.size();
-  Exs moving = row_slots;
-  sort_unique(moving);
-  Exs slots;
-  parts.clear();
-  entry = hoist(entry, moving, kFirstColumnSlot, parts, slots);
-  columns_ = Tape({&x, 1}, parts);
-  column_parts_ = parts.size();
-  slots.insert(slots.end(), row_slots.begin(), row_slots.end());
-  entries_ = Tape(slots, entry);
+  GridForm form(factor.log, x);
+  rows_ = Tape(others, form.without);
+  row_parts_ = form.without.size();
+  columns_ = Tape({&x, 1}, form.alone);
+  column_parts_ = form.alone.size();
+  entries_ = std::move(form.entries);
 }
 
 void Table::sample_rows(const std::vector<Mesh>& meshes, Workers& workers) {
@@ -123,8 +113,8 @@ void Table::sample_rows(const std::vector<Mesh>& meshes, Workers& workers) {
   const std::size_t block = std::min(kEntriesAtOnce / n + 1, rows);
   lanes.resize(column_parts_ + row_parts_, block * n);
   const double* x = meshes[axes[0]].x.data();
-  columns_.run({&x, 1}, lanes.all().first(column_parts_), n);
-  for (std::size_t k = 0; k < column_parts_; ++k) {
+  columns_.run({&x, 1}, lanes.all().last(column_parts_), n);
+  for (std::size_t k = row_parts_; k < lanes.size(); ++k) {
     for (std::size_t row = 1; row < block; ++row) std::copy_n(lanes[k], n, lanes[k] + row * n);
   }
   for (std::size_t first = 0, pass = 1; first < rows; first += block, ++pass) {
@@ -132,7 +122,7 @@ void Table::sample_rows(const std::vector<Mesh>& meshes, Workers& workers) {
     const std::size_t count = std::min(block, rows - first);
     for (std::size_t k = 0; k < row_parts_; ++k) {
       for (std::size_t row = 0; row < count; ++row)
-        std::fill_n(lanes[column_parts_ + k] + row * n, n, row_values[k][first + row]);
+        std::fill_n(lanes[k] + row * n, n, row_values[k][first + row]);
     }
     double* out = &values[first * n];
     entries_.run(lanes.inputs(), {&out, 1}, count * n);

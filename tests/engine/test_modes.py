@@ -92,3 +92,12 @@ def test_half_of_a_needle_on_a_steep_prior():
     exact = np.trapezoid(0.5 * norm.pdf(z) * stats.gamma.pdf(b + 4.1e-5 * z, 40, scale=1 / 2.51), z)
     post = model.infer(query=[], evidence={"b": b, "c": 1})
     assert_honest(post, abs(post.log_evidence - math.log(exact)), 1e-3, 1e-9)
+
+
+@pytest.mark.parametrize("least", [3100, 3249, 3400])
+def test_a_rare_count_behind_fine_noise(least):
+    model = model_of("n = Poisson(3000); x = Normal(n, 0.0042); y = Cauchy(x, 0.77)")
+    n = np.arange(2000, 5000)
+    weights = stats.poisson.pmf(n, 3000) * special.voigt_profile(3011.9 - n, 0.0042, 0.77)
+    p = model.probability(f"n >= {least}", evidence={"y": 3011.9})
+    assert_honest(p, abs(float(p) * weights.sum() / weights[n >= least].sum() - 1), 1e-3, 1e-9)

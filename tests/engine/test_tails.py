@@ -350,3 +350,16 @@ def test_a_tail_that_one_scout_fits_loosely(scale):
     post = model.infer(query="b", evidence={"a": {"lower": 0.6716, "upper": 0.7477}})
     a = stats.truncnorm(1.1316 / 0.3824, 1.2077 / 0.3824, -0.46, 0.3824)
     check_moments(post, "b", a.mean(), math.sqrt(a.var() + scale**2 * 5 / 3))
+
+
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
+def test_a_ridge_that_fades_from_a_long_tail_is_found_or_its_loss_is_owned():
+    model = model_of(
+        "a = Gamma(2.17, 1.42); b = LogNormal(tanh(a), 1.45); "
+        "c = Normal(b if atan(2 * a) <= 1.39 else b, a + 3.18)"
+    )
+    seen = {"b": {"lower": 135}}
+    parents, post = model.infer(seen, ["a", "b"], tol=1e-6), model.infer(seen, time_limit=3)
+    a = parents["a"]
+    std = math.sqrt(parents["b"].std() ** 2 + a.std() ** 2 + (a.mean() + 3.18) ** 2)
+    assert abs(post["c"].std() / std - 1) <= post.error

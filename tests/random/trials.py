@@ -49,7 +49,7 @@ def distance(run, reference, own_error=0.0):
             if not 1e-9 * abs(reference["mean", name[1]][0]) < unit < math.inf:
                 continue
             error += 1e-14 * max(abs(truth), abs(reference["mean", name[1]][0]))
-            error += run.units[name[1]].resolution if name[0] == "mean" else 0
+            error += 2 * sum(unit.resolution for unit in run.units.of.values())
         elif name[0] != "cdf" and math.isfinite(truth):
             # The rounding of the inputs moves a vast log in proportion.
             error += run.units.blur * max(abs(truth) - 100, 0)

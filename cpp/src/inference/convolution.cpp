@@ -16,6 +16,8 @@ constexpr std::size_t kLanes = 8;
 /// Nodes past each end of a table, which its interpolation reads.
 constexpr std::size_t kPad = kTaps;
 constexpr std::size_t kMostNodes = 2400;
+/// Below this, the taps between nodes ask for a shorter step than the sum over them does.
+constexpr double kFineAccuracy = 1e-6;
 constexpr double kFiner = 0.65;
 constexpr double kWidestStep = 0.3;
 constexpr double kLowestLog = -1e100;
@@ -25,7 +27,7 @@ constexpr std::size_t kStride = 6;
 /// The share of the error with half of the nodes that is taken to be left with all of them.
 constexpr double kAliasShare = 0.1;
 /// The differences behind the errors give their size, and no bound.
-constexpr double kMargin = 2.5;
+constexpr double kMargin = 4;
 
 using Taps = std::array<double, kTaps>;
 
@@ -179,7 +181,7 @@ Convolution::Convolution(const Step& step, double extent, double budget, const I
     : inputs_(inputs) {
   Graph& graph = *step.body->graph;
   const Ex t = graph.placeholder(0, {}, false, true);
-  const double accuracy = std::clamp(budget / (kMargin * kMargin), 1e-12, 1e-3);
+  const double accuracy = std::clamp(budget / kMargin, 1e-12, 1e-3);
   const double rare = 0.1 * accuracy * accuracy;
   reach_ = 2 - std::log(accuracy);
   Exs logs;
@@ -210,6 +212,7 @@ Convolution::Convolution(const Step& step, double extent, double budget, const I
   if (extent > 0) range_.hi = std::max(range_.hi, std::min(std::log(2 * extent), range_.hi + 30));
   const double sigmas = std::numbers::pi / std::sqrt(2 * std::log(2 / accuracy));
   step_ = sigmas * std::min(1.25 * narrowest_log_width(step.addends), kWidestStep / 0.7);
+  step_ *= std::min(std::pow(accuracy / kFineAccuracy, 0.5 / kTaps), 1.0);
 }
 
 Columns Convolution::addends_at(const double* t, std::size_t count) const {
@@ -270,12 +273,19 @@ Convolution::Table Convolution::convolve(const Table& a, const Table& b) const {
   return sum;
 }
 
-bool Convolution::refine(const Cloud& /*points*/, double /*budget*/) {
+bool Convolution::refine(const Cloud& points, double budget) {
+  std::vector<Integral> found(points.size());
+  evaluate(points.coordinates.data(), points.size(), found.data(), nullptr);
+  double error = budget;
+  for (std::size_t i = 0; i < found.size(); ++i) error += points.masses[i] * found[i].error;
+  // The error of the taps goes as the eighth power of the step.
+  const double finer =
+      std::clamp(std::pow(0.5 * budget / error, 1.0 / kTaps), kFiner * kFiner, kFiner);
   const double wider = 3 + 0.15 * range_.width();
   if (range_.width() + 2 * wider > kMostNodes * kFiner * step_) return false;
   range_ = {range_.lo - wider, range_.hi + wider};
   reach_ += wider;
-  step_ *= kFiner;
+  step_ *= finer;
   tabulate();
   return true;
 }

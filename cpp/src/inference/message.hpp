@@ -38,8 +38,8 @@ class Message {
 
   /// As of the last downward pass.
   [[nodiscard]] double error() const { return error_; }
-  /// Whether its special rule cannot meet the budget.
-  [[nodiscard]] bool stuck() const { return stuck_; }
+  /// Whether its special rule cannot meet the budget, or it is a comb too long to follow.
+  [[nodiscard]] bool stuck() const { return stuck_ || too_many_teeth_; }
   /// False if a zero in it is not proved.
   [[nodiscard]] bool complete() const { return complete_; }
 
@@ -96,6 +96,7 @@ class Message {
   double error_ = 0;
   bool stuck_ = false;
   int pardons_ = 2;
+  std::atomic<bool> too_many_teeth_ = false;
   mutable std::atomic<bool> complete_ = true;
   std::minstd_rand random_;
 };

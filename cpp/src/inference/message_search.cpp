@@ -81,7 +81,9 @@ std::vector<double> Message::echoes(std::size_t state, Interval ring) const {
     marks.push_back({static_cast<double>(x), Landmark::Kind::kPlain});
   const bool teeth = has_teeth();
   if (teeth) {
-    const double usual = std::round(0.5 * (integrand_.typical.lo + integrand_.typical.hi));
+    const Interval range = integrand_.range(values, 0);
+    const double usual =
+        std::round(range.clamp(0.5 * (integrand_.typical.lo + integrand_.typical.hi)));
     marks.clear();
     for (auto k = static_cast<int>(ring.lo); k < static_cast<int>(ring.hi); ++k) {
       for (const double x : {usual - k, usual + k}) {
@@ -207,10 +209,11 @@ void Message::explore(std::size_t state) {
   tree.refine_by_own_mass(truth, budget_);
   if (integrand_.echoes.empty()) return;
   follow_echoes(state, {0, kFirstTeeth});
-  // Teeth may stand further apart the further out they are, so a quiet middle proves nothing.
-  for (int from = kFirstTeeth; has_teeth() && from < kMostTeeth; from *= 2) {
-    if (!follow_echoes(state, {1.0 * from, 2.0 * from})) break;
-  }
+  // Teeth may stand further apart the further out they are, or evidence may have moved them there.
+  bool more = false;
+  for (int from = kFirstTeeth; has_teeth() && from < kMostTeeth; from *= 2)
+    more = follow_echoes(state, {1.0 * from, 2.0 * from});
+  if (more) too_many_teeth_ = true;
 }
 
 /// Cuts a tree at the echoes that it has missed. Returns whether there were any.

@@ -18,7 +18,7 @@ constexpr double kUsualReach = 17;
 constexpr double kClose = 0.1;
 /// Of the tolerance. Trees look no further for lost mass than it needs, so they can vouch for no
 /// more.
-constexpr double kLeastClaim = 0.1;
+constexpr double kLeastClaim = 0.3;
 constexpr int kMostFruitlessSweeps = 8;
 /// Each tightens the budget, which must fall far if a little lost mass could move a moment.
 constexpr int kMostIdleSweeps = 9;
@@ -57,6 +57,10 @@ class Solver final : public Inputs {
     for (int id : order) {
       workers.poll();
       nodes_[id].integrand = &integrands_.emplace_back(plan.steps[id], plan.steps, guide, largest);
+      const Step& step = plan.steps[id];
+      nodes_[id].wide =
+          (step.tree_axes() == 2 && !step.nested) ||
+          std::ranges::any_of(step.inputs, [&](int input) { return nodes_[input].wide; });
       longest = std::max(longest, plan.steps[id].count);
       closed_form_ = closed_form_ && plan.steps[id].exact;
       has_trees_ = has_trees_ || plan.steps[id].tree_axes() > 0;
@@ -169,6 +173,7 @@ class Solver final : public Inputs {
     std::vector<Cloud>* outgoing = nullptr;
     int level = 0;
     bool read = false;
+    bool wide = false;  ///< Whether it, or anything below it, is a tree of two axes.
     bool changed = false;
     double error = 0;  ///< With that of everything below it.
     bool complete = true;
@@ -178,6 +183,7 @@ class Solver final : public Inputs {
     std::vector<RootPart> parts;
     std::vector<std::vector<Cloud>*> clouds;
     bool distribution;
+    bool wide = false;
   };
 
   /// One cloud for each read of a step, known to the messages that they go to.
@@ -195,6 +201,7 @@ class Solver final : public Inputs {
     Root& root = roots_.emplace_back(Root{{}, {}, distribution});
     for (const Part& part : parts) {
       root.parts.emplace_back(part, *nodes_[part.step].integrand);
+      root.wide = root.wide || nodes_[part.step].wide;
       root.clouds.push_back(connect(*nodes_[part.step].integrand));
     }
   }
@@ -350,7 +357,10 @@ class Solver final : public Inputs {
       out.laws.push_back(own.law);
       out.log_probabilities.push_back(std::min(log_ratio, 0.0));
       // The parts of a distribution must add up to the total, which other steps computed.
-      const double lost = -log_ratio - total.error - 0.1 * own.error;
+      // A ridge can fade from a tree of two axes, and no estimate would know of it.
+      const double lost =
+          -log_ratio -
+          (roots_[targets_[i].first].wide ? 0.1 * total.error : total.error + 0.1 * own.error);
       const double tail_cost = own.law && own.law->variance() < kInf ? kTailCost : 2;
       // A loss that no estimate explains is a whole peak, which may be at any constant.
       const double distance = lost > 10 * (own.error + total.error) ? extent_ : 0;

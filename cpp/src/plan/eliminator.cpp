@@ -11,6 +11,7 @@ namespace bspkl {
 namespace {
 
 constexpr double kDiagonalKinkCost = 0.6 * kTreeAxisCost;
+constexpr double kCombCost = 0.2 * kTreeAxisCost;
 /// Another order is tried while the planning so far is cheap beside the work that it could save.
 constexpr int kMostRestarts = 12;
 constexpr double kWorkPerPlannedNode = 2e4;
@@ -161,7 +162,10 @@ double Eliminator::cost(const Factors& factors, Ex x, bool order_barren) {
   if (deltas > (x->integer ? 0 : 1)) return 1e9;
   Exs outside;
   const Axes axes = axes_for(terms, x, outside);
-  if (axes.trees != 2) return axes.cost;
+  // The sum over a long integer may leave a comb on a real axis, and the other order never does.
+  const bool comb =
+      x->integer && !listed(x) && std::ranges::any_of(axes.nodes, &Node::has_real, &Ex::operator*);
+  if (comb || axes.trees != 2) return axes.cost + (comb ? kCombCost : 0);
   if (!x->integer && x->range.lo == 0 && by_euler_integral(terms, x)) return axes.cost - 1;
   const auto crosses = [x](const Knot& k) {
     return k.hard() && k.zero->has(x) && k.zero->variables.size() > 1;

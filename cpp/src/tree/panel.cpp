@@ -107,7 +107,8 @@ void Panel::fit() {
   } else {
     coefficients = span.coefficients(values.data(), kNodes);
     // Where all of the mass is near one node, an error there is not averaged away.
-    const bool concentrated = std::abs(coefficients[1]) + std::abs(coefficients[2]) > 100;
+    const bool concentrated =
+        std::abs(coefficients[1]) + std::abs(coefficients[2]) > (span.integer ? 10 : 100);
     residual = chebyshev::residual(coefficients.data(), kNodes) * (concentrated ? 6 : 1);
     // The rounding of a vast fall may happen to spare the last coefficients.
     residual =

@@ -164,7 +164,7 @@ Ex expanded(Family family, Ex x, std::span<const Ex> parameters) {
 /// A count's probability between limits within its support, from the complement of its last
 /// parameter. Null unless that has more digits than the parameter near 1, as a sigmoid's has.
 Ex between_by_complement(Family family, Ex lower, Ex upper, const Exs& p) {
-  const bool trials = family == Family::kBernoulli || family == Family::kBinomial;
+  const bool trials = family == Family::kBinomial;
   if (!trials && family != Family::kGeometric && family != Family::kNegativeBinomial) return {};
   const Ex q = 1 - p.back();
   if (q->constant() || q->op == Op::kSum) return {};
@@ -235,7 +235,19 @@ Ex log_between(Family family, Ex lower, Ex upper, std::span<const Ex> parameters
   const Ex before = info(family).discrete ? first - 1 : first;
   if (!lower->is(-kInf) || !before->is(-kInf)) lower = max(lower, before);
   if (!upper->is(kInf) || !last->is(kInf)) upper = min(upper, last);
-  const Ex flipped = between_by_complement(family, lower, upper, args);
+  if (family == Family::kBernoulli) {
+    const auto inside = [&](double k) {
+      return both(above_zero(k - lower, true), above_zero(upper - k, false));
+    };
+    return select(inside(0), select(inside(1), number(lower, 0), log(1 - args[0])),
+                  select(inside(1), log(args[0]), number(lower, -kInf)));
+  }
+  // Only a range without the likeliest value under a probability of 1 can cancel.
+  const bool binomial = family == Family::kBinomial;
+  const Ex flipped = (binomial ? upper == last : lower == before)
+                         ? Ex()
+                         : between_by_complement(family, lower, upper, args);
+  if (flipped && (binomial ? lower == before : upper == last)) return flipped;
   args.insert(args.begin(), {lower, upper});
   const Ex direct = folded(Op::kLogBetween, args, {}, family);
   return flipped ? select(above_zero(args.back() - 0.5, true), flipped, direct) : direct;

@@ -120,10 +120,13 @@ void AdaptiveTree::weigh_by_own_mass() {
   }
   for (int index = 0; index < tree_.size() && tree_.axes() == 1 && !probed_; ++index)
     heed_neighbours(index);
-  const bool comb = probed_ && granted_ > kTeethOfComb * kLeavesPerNeedle;
-  for (Use& use : uses_) {
+  const int teeth = probed_ ? granted_ / kLeavesPerNeedle : 0;
+  for (int index = 0; index < tree_.size(); ++index) {
+    Use& use = uses_[index];
     // A light tooth may carry some variance, but draws no particles until it is resolved.
-    const double share = comb ? kToothPower * (use.own_sum - total) - 2 : use.own_bound - total;
+    const double height = std::ranges::max(tree_[index].values) - top_;
+    const double tooth = teeth > 0 ? kToothPower * height - 2 : -kInf;
+    const double share = std::max(teeth > kTeethOfComb ? -kInf : use.own_bound - total, tooth);
     use.mass = use.own_bound == -kInf ? 0 : std::exp(std::min(share, 0.0));
   }
 }

@@ -19,6 +19,7 @@ constexpr double kClose = 0.1;
 /// Of the tolerance. Trees look no further for lost mass than it needs, so they can vouch for no
 /// more.
 constexpr double kLeastClaim = 0.3;
+constexpr double kClaimMargin = 3;
 constexpr int kMostFruitlessSweeps = 8;
 /// Each tightens the budget, which must fall far if a little lost mass could move a moment.
 constexpr int kMostIdleSweeps = 9;
@@ -383,7 +384,9 @@ class Solver final : public Inputs {
     if (!(estimate < 0.5)) return kInf;  // The estimate is of first order.
     // What holds a run back is seen by few particles, and the least of several sweeps is kept.
     if (estimate > tolerance_) return 4 * estimate;
-    return std::max(estimate, has_trees_ ? kLeastClaim * tolerance_ : 0);
+    // An estimate gives the size of the error, so it takes as much margin as the tolerance leaves.
+    const double wary = kClaimMargin * estimate + (has_trees_ ? kLeastClaim * tolerance_ : 0);
+    return closed_form_ ? estimate : std::max(estimate, std::min(wary, 0.9 * tolerance_));
   }
 
   const Plan& plan_;

@@ -7,7 +7,6 @@
 namespace bspkl {
 namespace {
 
-constexpr int kMostStages = 150;
 constexpr int kFinalStages = 3;
 constexpr std::uint64_t kFirstStream = 1 << 20;
 /// The share of the points that each stage keeps, by level and by effective size.
@@ -217,12 +216,12 @@ std::vector<double> far_parts_of_variance(const double* x, const std::vector<dou
   return parts;
 }
 
-Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers) {
+Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers, int most_stages) {
   Pilot pilot{Proposal(model.dimensions())};
   std::minstd_rand random;
   double power = 0;
   double reached = -kInf;
-  for (int number = 0, finished = 0, stuck = 0; number < kMostStages && stuck < 10; ++number) {
+  for (int number = 0, finished = 0, stuck = 0; number < most_stages && stuck < 10; ++number) {
     Stage stage(model, sobol, pilot.proposal, number, workers);
     const double level = stage.level();
     const bool prior_will_do = number == 0 && stage.effective_size(1, kInf) > 0.3 * stage.size();

@@ -24,6 +24,6 @@ std::vector<double> far_parts_of_variance(const double* x, const std::vector<dou
 
 /// Walks from the prior to the posterior, tempering the likelihood and relaxing the indicators as
 /// the cross-entropy method does, and fits a mixture at each stage.
-Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers);
+Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers, int most_stages = 150);
 
 }  // namespace bspkl

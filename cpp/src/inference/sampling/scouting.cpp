@@ -10,6 +10,8 @@ namespace {
 
 /// With more variables, the walk to the posterior is slow and finds one mode at best.
 constexpr std::size_t kMostScoutedVariables = 12;
+/// A longer walk costs more than the trees, and ends too far out to meet a second mode.
+constexpr int kMostScoutingStages = 14;
 constexpr double kScouts = 400;
 constexpr double kLeastScoutedShare = 1e-3;
 
@@ -76,7 +78,7 @@ void add_scouts(Problem& problem, const Factors& all, const Exs& targets, const 
     scouted.push_back(id);
   }
   const NoiseModel model(problem, factors, values);
-  const Pilot pilot = adapt(model, Sobol(model.coordinates()), workers);
+  const Pilot pilot = adapt(model, Sobol(model.coordinates()), workers, kMostScoutingStages);
   if (!pilot.arrived) return;
 
   // The chance to stay goes with a low power of the mass, since light modes are the ones sought.

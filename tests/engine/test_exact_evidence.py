@@ -91,10 +91,14 @@ def test_a_jump_across_the_reading_is_no_root():
     assert_honest(posterior, abs(posterior.log_evidence - NORMAL(a) + math.log(slope)), 1e-3)
 
 
-@pytest.mark.parametrize("other", ["2.5 * (z > 0)", "0.5 * n", "sqrt(n)", "atan2(0, z)"])
-def test_a_value_between_the_atoms_of_another_branch_has_a_density(other):
+@pytest.mark.parametrize("choice", ["x if x > 0", "Normal(0, 1) if Bernoulli(0.5)"])
+@pytest.mark.parametrize(
+    "other", ["2.5 * (z > 0)", "0.5 * n", "sqrt(n)", "atan2(0, z)", "0.5 * n + 0.25 * Poisson(1)"]
+)
+def test_a_value_between_the_atoms_of_another_branch_has_a_density(choice, other):
     model = model_of(
-        f"z = Normal(0, 1); n = Poisson(3); x = Normal(0, 1); y = x if x > 0 else {other}"
+        f"z = Normal(0, 1); n = Poisson(3); x = Normal(0, 1); y = {choice} else {other}"
     )
     post = model.infer(query=[], evidence={"y": 0.7})
-    assert_honest(post, abs(post.log_evidence - stats.norm.logpdf(0.7)), 1e-3)
+    exact = stats.norm.pdf(0.7) * (0.5 if "Bernoulli" in choice else 1)
+    assert_honest(post, abs(post.log_evidence - math.log(exact)), 1e-3)

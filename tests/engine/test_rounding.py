@@ -225,3 +225,22 @@ def test_the_square_of_a_far_draw_with_an_unknown_scale():
 
     near, far = posterior(0), posterior(1e8)
     assert_honest(far, abs(far.log_evidence - near.log_evidence), 1e-9, near.error)
+
+
+@pytest.mark.parametrize(
+    ("count", "seen"),
+    [
+        ("Binomial(1e16, sigmoid(a))", {"upper": 0}),
+        ("Geometric(sigmoid(a))", {"lower": 10**16 + 1}),
+    ],
+)
+def test_an_interval_of_counts_keeps_the_digits_of_a_sigmoid_near_zero(count, seen):
+    post = model_of(f"a = Normal(-38, 0.3); n = {count}").infer(query=[], evidence={"n": seen})
+    exact = stats.norm(-38, 0.3).expect(lambda a: math.exp(-1e16 * math.exp(a)), lb=-42, ub=-34)
+    assert_honest(post, abs(post.log_evidence - math.log(exact)), 1e-3, 1e-8)
+
+
+def test_a_draw_that_may_be_wide_is_not_measured_from_its_far_centre():
+    model = model_of("w = Bernoulli(0.1); x = Normal(1e9, [1, 1e9][w]); y = Normal(x, 1e-6)")
+    post = model.infer(evidence={"y": 1.23e-6})
+    assert_honest(post, abs(post["x"].mean() - 1.23e-6) / 1e-6, 1e-3)

@@ -151,8 +151,17 @@ def test_a_flag_that_no_point_raises_has_no_known_spread():
         assert model.infer(method="sampling", tol=0.01).error == math.inf
 
 
-def test_a_flag_that_the_evidence_settles_needs_none():
-    model = model_of("a = Gamma(5, 1); low = a < 2; high = a > 9; either = low or high")
-    post = model.infer(evidence={"either": False}, method="sampling", tol=0.01)
+@pytest.mark.parametrize(
+    ("text", "evidence"),
+    [
+        ("a = x < -1; high = x > 1; either = a or high", {"either": False}),
+        ("a = Bernoulli(sigmoid(x)); s = a + Bernoulli(0.1)", {"s": 0}),
+        ("a = Bernoulli(sigmoid(x)); n = Poisson(3 * a)", {"n": 2}),
+        ("a = Poisson(exp(x)); none = a < 1", {"none": True}),
+        ("a = x > 0.5; least = min(x, Exponential(1))", {"least": {"lower": 1}}),
+    ],
+)
+def test_a_value_that_the_evidence_settles_needs_none(text, evidence):
+    post = model_of(f"x = Normal(0, 1); {text}").infer(evidence, method="sampling", tol=0.01)
     assert post.converged
-    assert post["low"].std() == 0
+    assert post["a"].std() == 0

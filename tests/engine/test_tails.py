@@ -363,3 +363,11 @@ def test_a_ridge_that_fades_from_a_long_tail_is_found_or_its_loss_is_owned():
     a = parents["a"]
     std = math.sqrt(parents["b"].std() ** 2 + a.std() ** 2 + (a.mean() + 3.18) ** 2)
     assert abs(post["c"].std() / std - 1) <= post.error
+
+
+@pytest.mark.parametrize(("share", "powers"), [(0.1, (2.01, 2.2)), (0.5, (2.015, 2.06))])
+def test_two_powers_just_above_the_critical_one_have_a_variance(share, powers):
+    parts = ", ".join(f"Pareto(1, {power})" for power in powers)
+    model = model_of(f"x = Mixture([{share}, {1 - share}], [{parts}]); y = Normal(x, 1)")
+    mean, second = (np.dot([share, 1 - share], [p / (p - k) for p in powers]) for k in (1, 2))
+    check_moments(model.infer(query="y"), "y", mean, math.sqrt(second - mean**2 + 1))

@@ -242,12 +242,11 @@ Ex log_between(Family family, Ex lower, Ex upper, std::span<const Ex> parameters
     return select(inside(0), select(inside(1), number(lower, 0), log(1 - args[0])),
                   select(inside(1), log(args[0]), number(lower, -kInf)));
   }
-  // Only a range without the likeliest value under a probability of 1 can cancel.
+  // As the probability nears 1, only a range that leaves out the surest value loses digits.
   const bool binomial = family == Family::kBinomial;
   const Ex flipped = (binomial ? upper == last : lower == before)
                          ? Ex()
                          : between_by_complement(family, lower, upper, args);
-  if (flipped && (binomial ? lower == before : upper == last)) return flipped;
   args.insert(args.begin(), {lower, upper});
   const Ex direct = folded(Op::kLogBetween, args, {}, family);
   return flipped ? select(above_zero(args.back() - 0.5, true), flipped, direct) : direct;

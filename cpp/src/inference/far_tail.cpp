@@ -37,14 +37,14 @@ double FarTail::noise_at(double x) const {
 }
 
 Moments FarTail::slow_divergence() const {
-  if (!integrand_.noisy || cell_at(direction_ * kInf) == nullptr) return {};
+  if (!integrand_.mixes_powers || cell_at(direction_ * kInf) == nullptr) return {};
   std::array<double, 3> logs{};
   std::ranges::transform(kDoublings, logs.begin(), [&](double folds) { return log_mass(folds); });
   for (const int power : {1, 2}) {
     const auto fall = [&](std::size_t k) {
       return logs[k] - logs[k + 1] - power * (kDoublings[k + 1] - kDoublings[k]);
     };
-    if (fall(1) > 0.2 && fall(1) < 1 && fall(1) < 1.6 * fall(0) && fall(0) < 2)
+    if (fall(1) > 0.2 && fall(1) < 1 && fall(1) < 1.4 * fall(0) && fall(0) < 2)
       return {logs[2], power == 1 ? direction_ * kInf : at(kDoublings[2]), kInf};
   }
   return {};

@@ -19,8 +19,8 @@ class FarTail {
       : lines_(lines), integrand_(integrand), direction_(direction) {}
 
   /// If a moment diverges as the log of the log, a piece that has that moment infinite; else none.
-  /// A mixture of powers that reach down to the critical one does so, too slowly for any slope to
-  /// show.
+  /// A continuous mixture of powers that reach down to the critical one does so, too slowly for any
+  /// slope to show.
   [[nodiscard]] Moments slow_divergence() const;
 
   /// The points on which that verdict rests. Failing one, those just past where a heavy tail ends

@@ -97,6 +97,21 @@ bool is_needle(Ex kernel, const Step& step, Guide& guide) {
   return guide.typical(substitute(sum(*x->graph, moving), sources)).width() > kNeedleRatio * scale;
 }
 
+/// Whether a log is multiplied by another real quantity, as by a shape parameter.
+bool has_real_exponent(Ex log) {
+  const auto is_log = [](Ex a) {
+    return a->op == Op::kLog || a->op == Op::kLog1p || a->op == Op::kLog1pSquare;
+  };
+  const auto has_log = [&](Ex a) {
+    return is_log(a) || (a->op == Op::kSum && std::ranges::any_of(a->args, is_log));
+  };
+  return std::ranges::any_of(below({&log, 1}, [](Ex n) { return n->has_real; }), [&](Ex n) {
+    return (n->op == Op::kProduct || n->op == Op::kTimes) &&
+           std::ranges::any_of(n->args, has_log) &&
+           std::ranges::count_if(n->args, &Node::has_real, &Ex::operator*) > 1;
+  });
+}
+
 /// The reader's terms in the message's axes alone, and the priors of parents that it leaves to
 /// later.
 Tape hint_for(const Step& reader, Ex read, const Step& from, const Guide& guide) {
@@ -152,6 +167,7 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
     return sum(graph, noises);
   };
   log = with_safe_divisors(body, steps);
+  mixes_powers = has_real_exponent(body);
   const Ex widened = largest < kInf ? with_far_kernel_widened(step, largest, guide) : step.body;
   const bool same = widened == step.body;
   Exs results{same ? log : with_safe_divisors(expand_densities(widened), steps)};

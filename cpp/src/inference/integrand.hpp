@@ -86,6 +86,8 @@ struct Integrand {
   /// From the variable and the hoisted values to the log, its noise, and the watch's outputs.
   Tape lanes;
   bool noisy = false;
+  /// Whether here or below a real variable may set the power of a tail.
+  bool mixes_powers = false;
   PeakWatch watch;
 
   int limits = 0;  ///< The row outputs of the lower and the upper limit start here.

@@ -3,9 +3,9 @@
 #include "bspkl/error.hpp"
 #include "expression/log_density.hpp"
 #include "expression/zeros.hpp"
+#include "plan/atoms.hpp"
 #include "plan/axes.hpp"
 #include "plan/branches.hpp"
-#include "plan/domains.hpp"
 #include "plan/guide.hpp"
 #include "plan/knots.hpp"
 #include "plan/ties.hpp"
@@ -36,26 +36,11 @@ Ex idle_density(Problem& problem, Ex x) {
                      Exs{number(x, 0.5 * scale)});
 }
 
-/// False if a countable value provably skips `target`. It must not pass for an atom then, or the
-/// branches that have a density there would be left out.
-bool may_take(Problem& problem, Ex value, Ex target) {
-  const auto ties = [&](Ex taken) { return !same_value(taken, target)->is(0); };
-  Domains domains(problem.variables);
-  if (const std::vector<double>* listed = value->constant() ? nullptr : domains.values(value))
-    return std::ranges::any_of(*listed, [&](double v) { return ties(number(value, v)); });
-  if (value->variables.size() != 1 || !value->variables[0]->integer) return true;
-  const Ex n = value->variables[0];
-  const auto found = solve(value, n, target);
-  return !found || !found->exact || std::ranges::any_of(found->roots, [&](const Root& root) {
-    return ties(substitute(value, n, number(n, std::round(root.value->value))));
-  });
-}
-
 /// Where the `branches` are countable and equal to `target`.
 Ex at_atom_of(Problem& problem, std::span<const Branch> branches, Ex target) {
   Exs atoms{number(target, 0)};
   for (const Branch& b : branches) {
-    if (b.value->countable && may_take(problem, b.value, target))
+    if (b.value->countable && may_take(problem.variables, b.value, target))
       atoms.push_back(both(b.guard, same_value(b.value, target)));
   }
   return combine(Op::kOr, atoms);

@@ -5,6 +5,7 @@
 #include "bspkl/error.hpp"
 #include "expression/log_density.hpp"
 #include "expression/rewrite.hpp"
+#include "plan/atoms.hpp"
 #include "plan/mixed_readings.hpp"
 #include "plan/ties.hpp"
 #include "plan/translator.hpp"
@@ -234,9 +235,10 @@ class Lowering {
       pinned_[index] = true;
       return constant(0);
     }
-    const Ex mass = c.log_mass(out.value);
-    if (MixedReadings::takes(c)) {
-      mixed_.add(index, c, out.value);
+    const Conditional seen = seen_at(problem_.variables, c, out.value);
+    const Ex mass = seen.log_mass(out.value);
+    if (MixedReadings::takes(seen)) {
+      mixed_.add(index, seen, out.value);
       pinned_[index] = mass->is(-kInf);
       return constant(0);
     }

@@ -123,7 +123,10 @@ std::optional<std::pair<double, Conditional>> RoundingWatch::from_far_origin(con
   const double origin = place->constant() || place->op == Op::kSum ? place->value : 0;
   const double near = std::abs(origin) / kFarWidths;
   if (near == 0) return std::nullopt;
-  const double width = ordered ? c.args.back()->value - origin : median_size(c.args.back());
+  const Ex last = c.args.back();
+  const double width = ordered                 ? last->value - origin
+                       : last->range.hi < kInf ? last->range.hi
+                                               : median_size(last);
   if (!(width < near) || !(median_size(place - origin) < near)) return std::nullopt;
   Conditional moved = c;
   for (std::size_t k = first; k < (ordered ? c.args.size() : first + 1); ++k)

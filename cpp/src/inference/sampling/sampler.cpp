@@ -7,6 +7,7 @@
 #include "inference/sampling/adaptation.hpp"
 #include "inference/sampling/tally.hpp"
 #include "math/batch.hpp"
+#include "plan/ties.hpp"
 
 namespace bspkl {
 namespace {
@@ -19,6 +20,37 @@ constexpr double kCostlyNumbers = 2e8;
 /// With a smaller effective share of the points, the replicates' spread means nothing.
 constexpr double kLeastEffective = 0.005;
 
+/// Which values the evidence leaves no choice: by its form, or because it rules out each other
+/// value that the prior gave, and a walk towards them arrives nowhere.
+std::vector<bool> fixed_values(Problem& problem, const Factors& factors, const NoiseModel& model,
+                               const Pilot& pilot, Workers& workers) {
+  const Exs& values = model.values();
+  std::vector<bool> fixed(values.size());
+  std::vector<std::size_t> held;
+  Exs moves{problem.graph.constant(0)};
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    fixed[k] = model.is_fixed(k);
+    if (fixed[k] || !values[k]->countable) continue;
+    Interval possible{kInf, -kInf};
+    Interval seen = possible;
+    for (std::size_t i = 0; i < pilot.log_weights.size(); ++i) {
+      const double x = pilot.outputs[NoiseModel::kFirstValue + k][i];
+      seen = hull(seen, {x, x});
+      if (pilot.log_weights[i] > -kInf) possible = hull(possible, {x, x});
+    }
+    if (possible.width() != 0 || !(seen.width() > 0)) continue;
+    held.push_back(k);
+    moves.push_back(negation(same_value(values[k], problem.graph.constant(possible.lo))));
+  }
+  if (held.empty()) return fixed;
+  Factors with = factors;
+  add_terms(with, indicator(combine(Op::kOr, std::move(moves))));
+  const NoiseModel moved(problem, without_barren(std::move(with), {}), {});
+  const bool reached = adapt(moved, Sobol(moved.coordinates()), workers).arrived;
+  for (const std::size_t k : held) fixed[k] = !reached;
+  return fixed;
+}
+
 /// One integral, and the distribution of some values under it.
 class Estimate {
  public:
@@ -26,6 +58,7 @@ class Estimate {
       : model_(problem, without_barren(factors, variables_in(values)), values),
         sobol_(model_.coordinates()),
         pilot_(adapt(model_, sobol_, workers)),
+        fixed_(fixed_values(problem, factors, model_, pilot_, workers)),
         log_unit_(std::ranges::max(pilot_.log_weights)),
         workers_(workers) {
     std::vector<double> weights = pilot_.log_weights;
@@ -100,7 +133,7 @@ class Estimate {
         model_.coordinates() == 0 ? 0 : 10 / effective + 4 * std::ranges::max(heaviest_) / total;
     error = spread_of(totals_) * kReplicates / total;
     for (std::size_t k = 0; k < tallies_.size(); ++k)
-      error = std::max(error, model_.is_fixed(k) ? 0 : tallies_[k].error());
+      error = std::max(error, fixed_[k] ? 0 : tallies_[k].error());
     error = effective > kLeastEffective * count && error < 0.5 && !pilot_.remote ? error + unseen
                                                                                  : kInf;
   }
@@ -121,6 +154,7 @@ class Estimate {
   NoiseModel model_;
   Sobol sobol_;
   Pilot pilot_;
+  std::vector<bool> fixed_;
   double log_unit_;
   Workers& workers_;
   std::vector<Tally> tallies_;

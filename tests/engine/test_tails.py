@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -371,3 +372,15 @@ def test_two_powers_just_above_the_critical_one_have_a_variance(share, powers):
     model = model_of(f"x = Mixture([{share}, {1 - share}], [{parts}]); y = Normal(x, 1)")
     mean, second = (np.dot([share, 1 - share], [p / (p - k) for p in powers]) for k in (1, 2))
     check_moments(model.infer(query="y"), "y", mean, math.sqrt(second - mean**2 + 1))
+
+
+def test_no_sweep_takes_a_bound_for_a_heavy_tail():
+    model = model_of(
+        "a = Weibull(4.28, 1.78); b = LogNormal(tanh(a), 0.14); c = Beta(1.1, 1.51); "
+        "d = PERT(-1, 0.3, 2); y = Normal(0.75 * (c - 0.05 * b**2)**2 + d, a + 0.34)"
+    )
+    exact = model.infer({"y": 3.1529704735890025}, "b", tol=1e-5)["b"]
+    for limit in (0.15, 0.3, 0.6):
+        with warnings.catch_warnings(action="ignore"):
+            post = model.infer({"y": 3.1529704735890025}, tol=1e-5, time_limit=limit, threads=1)
+        assert not abs(post["b"].std() / exact.std() - 1) > post.error + 1e-5

@@ -115,6 +115,8 @@ Patch integrate_patch(const Rectangle& r, Square& logs, double floor, double cei
             lobatto::beyond(last, profiles[v][side == 0 ? 1 : kSide - 2]);
     }
   }
+  // A bound that stands in for the value must not pass for a sound sample of a tail.
+  if (rise > kMissedPeak) patch.errors[steeper] += 3 * patch.value;
   patch.outer_masses = profiles[1];
   return patch;
 }

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 from .checks import assert_honest, check_moments, model_of, moments
 
@@ -384,3 +384,13 @@ def test_no_sweep_takes_a_bound_for_a_heavy_tail():
         with warnings.catch_warnings(action="ignore"):
             post = model.infer({"y": 3.1529704735890025}, tol=1e-5, time_limit=limit, threads=1)
         assert not abs(post["b"].std() / exact.std() - 1) > post.error + 1e-5
+
+
+def test_a_close_pair_of_jumps_far_out():
+    p = model_of("a = Cauchy(0, 1)").probability("a * (a - 2000) + sin(a) < -999999 or a < -1e6")
+    ends = [
+        optimize.brentq(lambda a: (a - 1000) ** 2 + math.sin(a) - 1, *x)
+        for x in [(997, 1000), (1000, 1003)]
+    ]
+    exact = np.diff(stats.cauchy.cdf(ends))[0] + stats.cauchy.cdf(-1e6)
+    assert_honest(p, abs(float(p) / exact - 1), 1e-3, 1e-8)

@@ -216,10 +216,12 @@ def variance_lies_far_out(question):
         second = question.components(worlds, log_measure)[3]
         return np.sum(second, where=np.isfinite(second))
 
+    # The nearer pair serves where a likelihood cancels to zero before the further one.
     return any(
-        density(i, 80 * side) > 0.01 * density(i, 40 * side) > 0
+        density(i, 2 * score * side) > share * density(i, score * side) > 0
         for i in range(reals)
         for side in (-1, 1)
+        for score, share in [(12, 0.5), (40, 0.01)]
     )
 
 

@@ -1,6 +1,7 @@
 """The same question in other units: each real variable is rescaled, and some are shifted."""
 
 import ast
+import contextlib
 import math
 import re
 from dataclasses import dataclass, field, replace
@@ -46,6 +47,16 @@ class Unit:
         exact = (Fraction(self(x)) - Fraction(self.origin)) / Fraction(self.scale)
         return float(exact) if self.origin else x
 
+    def with_places_snapped(self, text):
+        node = ast.parse(text, mode="eval").body
+        if not self.origin:
+            return text
+        for k, role in enumerate(ROLES[called(node)]):
+            with contextlib.suppress(ValueError):  # It is a formula.
+                if role == "p":
+                    node.args[k] = ast.Constant(self.snapped(ast.literal_eval(node.args[k])))
+        return ast.unparse(node)
+
     def definition(self, text):
         node = parsed(text)
         if called(node) not in ROLES or node.keywords:
@@ -77,7 +88,8 @@ class Units:
         }
         points = {name: each_number(self[name].snapped, xs) for name, xs in case.points.items()}
         target = case.question.target
-        network = replace(network, evidence=evidence)
+        variables = {v: self[v].with_places_snapped(text) for v, text in network.variables.items()}
+        network = replace(network, variables=variables, evidence=evidence)
         question = replace(case.question, network=network, points=points[target])
         return replace(case, question=question, points=points)
 

@@ -9,9 +9,9 @@ namespace {
 
 constexpr int kBudget = 3000;
 constexpr int kMostNodeVisits = 100 * kBudget;
-/// Zeros are sought this many widths of the range that matters away from it, and no further.
-/// This many widths away, in asinh, cells stay coarse and only a change of sign is seen.
+/// This many widths away, in asinh, cells may stay coarse so that only a change of sign is seen.
 constexpr double kRemote = 4;
+/// Zeros are sought this many widths of the range that matters away from it, and no further.
 constexpr double kReach = 1e12;
 
 Exs joined(Ex x, std::span<const Ex> others) {
@@ -113,8 +113,10 @@ bool ZeroFinder::find(Interval range, Interval near, std::span<const double> oth
     }
     const bool tiny = x.width() <= 1e-13 * std::max(std::abs(middle), 1e-3 * scale);
     const double distance = std::max(warp(x.lo), -warp(x.hi));
+    // A search that serves all rows is made once, and can spend half of its budget on the far.
+    const bool sparing = !others.empty() || 2 * spent > budget_;
     const bool remote =
-        distance > kRemote && warp(x.hi) - warp(x.lo) < 0.25 * (distance - kRemote + 1);
+        sparing && distance > kRemote && warp(x.hi) - warp(x.lo) < 0.25 * (distance - kRemote + 1);
     if (!monotone && !tiny && !remote && spent < budget_) {
       push(x.lo, middle);
       push(middle, x.hi);

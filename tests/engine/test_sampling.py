@@ -165,3 +165,12 @@ def test_a_value_that_the_evidence_settles_needs_none(text, evidence):
     post = model_of(f"x = Normal(0, 1); {text}").infer(evidence, method="sampling", tol=0.01)
     assert post.converged
     assert post["a"].std() == 0
+
+
+@pytest.mark.parametrize("draw", ["Uniform(a - 3.4, a + 0.3)", "Normal(a, 0.3)"])
+def test_a_branch_that_solves_for_a_variable_with_a_moving_prior_keeps_its_weight(draw):
+    model = model_of(f"a = Exponential(1.7); b = {draw}; y = max(2 * b, Normal(2, 2.5))")
+    exact = model.infer({"y": 7.76}, "a", tol=1e-6)
+    post = model.infer({"y": 7.76}, "a", tol=0.01, method="sampling")
+    errors = post.log_evidence - exact.log_evidence, post["a"].std() / exact["a"].std() - 1
+    assert_honest(post, np.abs(errors).max(), 0.01, 1e-6)

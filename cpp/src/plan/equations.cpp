@@ -161,8 +161,11 @@ void EquationSolver::apply(const std::vector<Solution>& solutions) {
     Exs options;
     for (const Solution& other : solutions)
       options.push_back(other.variable == x ? other.value : x);
-    if (std::ranges::count(options, x) > 0)
-      add_terms(added, select(taken, idle_density(problem_, x), graph.constant(0)));
+    if (std::ranges::count(options, x) > 0) {
+      const Ex term = select(taken, idle_density(problem_, x), graph.constant(0));
+      problem_.variables.idle.push_back({x, taken, term});
+      add_terms(added, term);
+    }
     if (std::ranges::count(substitution, x, &std::pair<Ex, Ex>::first) == 0) {
       substitution.emplace_back(x, choose(selector, options));
     }

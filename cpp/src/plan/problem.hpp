@@ -35,6 +35,13 @@ struct RandomVariables {
   Exs labels;
   /// What the exact evidence on formulas has made of the variables that it was solved for.
   ExMap<Ex> solutions;
+  /// A term that lends a variable some density `when` a branch has solved for it.
+  struct Idle {
+    Ex variable;
+    Ex when;
+    Ex term;
+  };
+  std::vector<Idle> idle;
 
   Ex add(Graph& graph, Interval range, bool integer, Conditional conditional) {
     const Ex x = graph.variable(range, integer);

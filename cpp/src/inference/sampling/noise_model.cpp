@@ -123,6 +123,14 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
       terms.push_back({x->integer ? c.log_mass(x) : c.log_density(x), -1});
   }
 
+  // An idle variable is drawn from its prior, which may never reach the density that it was lent.
+  ExMap<Ex> priors;
+  for (const RandomVariables::Idle& idle : problem.variables.idle) {
+    const Conditional& c = conditionals.at(idle.variable);
+    if (among(present, idle.variable) && c.kind != Kind::kPlain)
+      priors[idle.term] = select(idle.when, c.log_density(idle.variable), graph.constant(0));
+  }
+
   Exs conditions{graph.constant(1)};
   for (const Factor& f : factors) {
     if (f.log->op == Op::kDelta) {
@@ -132,7 +140,7 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
     }
     const bool condition = f.log->op == Op::kIndicator && !f.owner;
     if (condition) conditions.push_back(f.log->args[0]);
-    if (!condition) terms.push_back({f.log, 1});
+    if (!condition) terms.push_back({priors.contains(f.log) ? priors[f.log] : f.log, 1});
   }
   const Ex holds = combine(Op::kAnd, std::move(conditions));
   Substitution settled(given.begin(), given.end());

@@ -101,3 +101,15 @@ def test_a_rare_count_behind_fine_noise(least):
     weights = stats.poisson.pmf(n, 3000) * special.voigt_profile(3011.9 - n, 0.0042, 0.77)
     p = model.probability(f"n >= {least}", evidence={"y": 3011.9})
     assert_honest(p, abs(float(p) * weights.sum() / weights[n >= least].sum() - 1), 1e-3, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
+def test_a_small_loss_of_mass_may_be_a_far_component():
+    model = model_of(
+        "a = Truncated(Normal(-0.727, 2.42), -1, 2); "
+        "b = Mixture([0.999, 0.001], [Normal(atan(a), 2.7), Normal(40, 0.47)]); "
+        "c = max((b if a > 1.58 else a) / 1.41, 1.82); d = c + HalfNormal(0.89)"
+    )
+    std = math.hypot(model.infer(query="c", tol=1e-6)["c"].std(), stats.halfnorm.std(scale=0.89))
+    post = model.infer(tol=1e-2, gaussian_blocks=False, time_limit=3)
+    assert abs(post["d"].std() / std - 1) <= post.error

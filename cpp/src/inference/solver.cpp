@@ -25,6 +25,7 @@ constexpr int kMostFruitlessSweeps = 8;
 constexpr int kMostIdleSweeps = 9;
 /// What a little mass does to the standard deviation from five or six of them away.
 constexpr double kTailCost = 16;
+constexpr double kSuspectSpreads = 100;
 /// Of a point that tests a heavy tail, as a multiple of the tolerance.
 constexpr double kProbeMass = 10;
 /// The most that the log may be off there.
@@ -366,10 +367,16 @@ class Solver final : public Inputs {
           (roots_[targets_[i].first].wide ? 0.1 * total.error : total.error + 0.1 * own.error);
       const double tail_cost = own.law && own.law->variance() < kInf ? kTailCost : 2;
       // A loss that no estimate explains is a whole peak, which may be at any constant.
-      const double distance = lost > 10 * (own.error + total.error) ? extent_ : 0;
+      const bool unexplained = lost > 10 * (own.error + total.error);
+      // Fits seldom lose as much as a tenth of their estimate, so that too may be a far peak.
+      const bool suspect = own.law && -log_ratio > total.error + 0.1 * own.error;
+      const double distance =
+          unexplained ? extent_
+          : suspect   ? std::min(extent_, kSuspectSpreads * std::sqrt(own.law->variance()))
+                      : 0;
       const double loss = own.law ? cost_of_losing(lost, *own.law, distance) : 0;
       if (const std::size_t k = out.log_probabilities.size() - 1;
-          distance > 0 && k < best.log_probabilities.size() &&
+          unexplained && k < best.log_probabilities.size() &&
           best.log_probabilities[k] < -0.5 * lost)
         best.error = std::max(best.error, claim(loss));
       const double error =

@@ -59,8 +59,9 @@ std::vector<double> FarTail::tests() const {
   const double least = lines_.result(0).log - kVanishing;
   std::array falls{kInf, kInf, kInf};
   double last = log_mass(kFirstBrink);
-  for (double folds = kFirstBrink + kBrinkStep; last > least && folds < kVanishing / 2;
-       folds += kBrinkStep) {
+  for (int step = 1; last > least; ++step) {
+    const double folds = kFirstBrink + step * kBrinkStep;
+    if (folds >= kVanishing / 2) break;
     const double next = log_mass(folds);
     if (const double fall = std::ranges::min(falls);
         fall < kHeavy * kBrinkStep && last - next > fall + kHeavy)

@@ -89,7 +89,8 @@ void add_scouts(Problem& problem, const Factors& all, const Exs& targets, const 
   double passed = 0;
   std::vector<double> point;
   for (std::size_t i = 0; i < masses.size(); ++i) {
-    if ((passed += claims[i]) < stride || claims[i] == 0) continue;
+    passed += claims[i];
+    if (passed < stride || claims[i] == 0) continue;
     passed = std::fmod(passed, stride);
     std::size_t column = NoiseModel::kFirstValue + targets.size();
     for (const int id : scouted) {

@@ -244,3 +244,14 @@ def test_a_draw_that_may_be_wide_is_not_measured_from_its_far_centre():
     model = model_of("w = Bernoulli(0.1); x = Normal(1e9, [1, 1e9][w]); y = Normal(x, 1e-6)")
     post = model.infer(evidence={"y": 1.23e-6})
     assert_honest(post, abs(post["x"].mean() - 1.23e-6) / 1e-6, 1e-3)
+
+
+def test_readings_far_from_zero_own_what_they_lose_as_they_cancel():
+    x, noise = 1950 + np.arange(200) / 4, np.random.default_rng(0).integers(-8, 9, 200) / 64
+
+    def intercept(slope):
+        line = {"a": "Normal(0, 1e4)", "b": f"Normal({slope}, 50)", "y": "Normal(a + b * x, 0.1)"}
+        return bspkl.Model(line, {"x": x}).infer({"y": slope * x + noise})
+
+    near, far = intercept(0), intercept(-48)
+    assert abs(far["a"].mean() - near["a"].mean()) / near["a"].std() <= far.error + near.error

@@ -34,6 +34,13 @@ class GaussianBlocks::State {
         size(static_cast<int>(input.variables.size())),
         graph_(graph) {
     if (size == 0) return;
+    // Readings that lie many sigmas from zero lose that many roundings as they cancel.
+    double squares = 0;
+    for (const GaussianRow& row : input.rows) {
+      if (!row.offset.ex && !row.weight.ex)
+        squares += row.weight.value * row.offset.value * row.offset.value;
+    }
+    rounding = 8 * kEpsilon * std::sqrt(squares);
     std::vector<GaussianRow> misfits;
     if (use == Use::kMoments) turn_ = turn_to_principal_axes(graph, input, misfits);
     stretch_long_rows(graph, input);

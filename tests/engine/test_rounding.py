@@ -255,3 +255,14 @@ def test_readings_far_from_zero_own_what_they_lose_as_they_cancel():
 
     near, far = intercept(0), intercept(-48)
     assert abs(far["a"].mean() - near["a"].mean()) / near["a"].std() <= far.error + near.error
+
+
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
+@pytest.mark.parametrize("shift", [0, 0.3])
+@pytest.mark.parametrize("gap", [0.08, 1e-6, 1e-11])
+def test_the_pole_of_a_beta_in_other_units(shift, gap):
+    limit = shift + 81.1 - gap
+    p = model_of(f"x = {shift} + 81.1 * Beta(1.72, 0.62)").probability(f"x >= {limit!r}")
+    exact = stats.beta(0.62, 1.72).cdf(math.fsum([shift, 81.1, -limit]) / 81.1)
+    assert abs(float(p) / exact - 1) <= p.error
+    assert p.converged or gap < 1e-9

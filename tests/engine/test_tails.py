@@ -394,3 +394,65 @@ def test_a_close_pair_of_jumps_far_out():
     ]
     exact = np.diff(stats.cauchy.cdf(ends))[0] + stats.cauchy.cdf(-1e6)
     assert_honest(p, abs(float(p) / exact - 1), 1e-3, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(0.82 + b) / b",
+        "b / (1 + b) / b**2 + tanh(b)",
+        "1 / b + sqrt(1 / b)",
+        "(2 + tanh(b)) / b",
+    ],
+)
+def test_a_formula_that_is_solved_numerically_or_as_a_ratio_keeps_its_tail(formula):
+    post = model_of(f"b = Gamma(1.49, 0.22); r = {formula}").infer(query="r")
+    value = np.vectorize(lambda b: eval(formula, {"b": b, "tanh": math.tanh, "sqrt": math.sqrt}))
+    assert post.converged
+    assert post["r"].std() == math.inf
+    assert post["r"].mean() == pytest.approx(stats.gamma(1.49, scale=1 / 0.22).expect(value), 1e-3)
+
+
+def test_a_ratio_of_two_lines_is_solved_in_closed_form():
+    post = model_of("b = LogNormal(0.3, 0.8); r = (3 * b - 1) / (b + 2)").infer(query="r", tol=1e-8)
+    r = np.array([-0.4, 0.0, 1.0, 2.5])
+    exact = stats.lognorm(0.8, scale=math.exp(0.3)).cdf((2 * r + 1) / (3 - r))
+    assert_honest(post, np.abs(post["r"].cdf(r) - exact).max(), 1e-8)
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "LogNormal(0.31, 2.1) + 0.001 * Pareto(0.43, 3.87) + 0.7 * InverseGamma(1.93, 0.38)",
+        "Pareto(0.34, 1.89) + LogNormal(1.57, 2.24) + 2.06 * Exponential(1.86)",
+    ],
+)
+def test_a_wide_lognormal_hides_no_power_tail(total):
+    post = model_of(f"s = {total}").infer(query="s")
+    assert post.converged
+    assert post["s"].std() == math.inf
+
+
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("a = exp(Logistic(0, 0.57)); x = a * a / (0.14 + a)", {}),
+        ("a = exp(Exponential(4.7)) + 0.001 * exp(Exponential(1.6)); x = LogNormal(log(a), 1)", {}),
+        ("x = HalfNormal(1) + 1e-6 * Pareto(1, 1.84)", {"method": "sampling", "tol": 1e-2}),
+    ],
+)
+def test_a_variance_that_does_not_exist_is_never_vouched_for(text, options):
+    post = model_of(text).infer(query="x", time_limit=1, **options)
+    assert post.error == math.inf or post["x"].std() == math.inf
+
+
+def test_the_rounding_of_vast_terms_that_cancel_is_no_tail():
+    post = model_of("a = Cauchy(0, 1); b = Normal(a / 3, 1); r = 3 * b - a").infer(query="r")
+    check_moments(post, "r", 0, 3)
+
+
+def test_a_variance_that_lies_many_e_folds_past_the_samples():
+    model = model_of("a = exp(Gamma(2.42, 2.06)); b = Weibull(5.33, 1.78); r = a / b")
+    first, second = ((1 - k / 2.06) ** -2.42 * math.gamma(1 - k / 5.33) / 1.78**k for k in (1, 2))
+    check_moments(model.infer(query="r"), "r", first, math.sqrt(second - first**2))

@@ -237,10 +237,14 @@ void apply(const Node& node, Inputs args, double* out, std::size_t n) {
       if (node.family == Family::kNormal) return normal_log_between(node, args, out, n);
       return map(out, n, [&](I i) { return log_between(node, args, i); });
     case Op::kQuantile:
-      return map(out, n, [&](I i) {
-        return truncated_quantile(distribution_at(node, args.subspan(3), i), args[0][i], args[1][i],
-                                  args[2][i]);
-      });
+      for (I i = 0; i < n; ++i) {
+        const auto repeats = [i](const double* arg) { return i > 0 && arg[i] == arg[i - 1]; };
+        out[i] = std::ranges::all_of(args, repeats)
+                     ? out[i - 1]
+                     : truncated_quantile(distribution_at(node, args.subspan(3), i), args[0][i],
+                                          args[1][i], args[2][i]);
+      }
+      return;
     default:
       binary(node.op, args[0], args[1], out, n);
       for (I k = 2; k < args.size(); ++k) binary(node.op, out, args[k], out, n);

@@ -151,11 +151,11 @@ class Solver {
       return both_signs(f->args[0], step(goal, goal.value, above_zero(goal.value, false), zero()));
     }
     if (f->op == Op::kAtan2) return solve_bearing(f->args[0], f->args[1], goal);
-    if (const Exs c = polynomial(f, x_, 2); c.size() > 1) return solve_polynomial(x_, c, goal);
+    if (const auto solved = solve_rational(f, x_, x_, goal)) return *solved;
     if (const Ex inner = sole_carrier(f, x_); inner != x_) {
       const Ex hole = f->graph->placeholder(kCarrierSlot, inner->range, false, inner->diffuse);
-      if (const Exs c = polynomial(substitute(f, inner, hole), hole, 2); c.size() > 1)
-        return solve_polynomial(inner, c, goal);
+      if (const auto solved = solve_rational(substitute(f, inner, hole), hole, inner, goal))
+        return *solved;
     }
     if (f->op != Op::kMin && f->op != Op::kMax && f->op != Op::kChoose) return false;
     found.exact = false;
@@ -220,6 +220,23 @@ class Solver {
                                  above_zero(-other_share, true)));
     return solve(upward ? rise : run, step(goal, other * own_share / other_share, guard,
                                            2 * log_abs(other_share) - log_abs(other)));
+  }
+
+  /// For a quadratic in `u`, or a ratio of two lines, where `u` stands for `inner`. Empty for any
+  /// other form.
+  std::optional<bool> solve_rational(Ex f, Ex u, Ex inner, const Root& goal) {
+    if (const Exs c = polynomial(f, u, 2); c.size() > 1) return solve_polynomial(inner, c, goal);
+    for (std::size_t k = 0; f->op == Op::kProduct && k < f->args.size(); ++k) {
+      const Exs d = f->numbers[k] == -1 ? polynomial(f->args[k], u, 1) : Exs();
+      const Exs n = d.size() == 2 ? polynomial(f * f->args[k], u, 1) : Exs();
+      if (n.size() != 2) continue;
+      const Ex determinant = n[1] * d[0] - n[0] * d[1];
+      if (!determinant->nonzero()) break;
+      const Ex gap = n[1] - goal.value * d[1];
+      return solve(inner, step(goal, (goal.value * d[0] - n[0]) / gap, yes(),
+                               2 * log_abs(gap) - log_abs(determinant)));
+    }
+    return std::nullopt;
   }
 
   bool solve_polynomial(Ex inner, const Exs& c, const Root& goal) {

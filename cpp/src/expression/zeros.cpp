@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "expression/rewrite.hpp"
+#include "math/ordinal.hpp"
 
 namespace bspkl {
 namespace {
@@ -11,8 +12,10 @@ constexpr int kBudget = 3000;
 constexpr int kMostNodeVisits = 100 * kBudget;
 /// This many widths away, in asinh, cells may stay coarse so that only a change of sign is seen.
 constexpr double kRemote = 4;
-/// Zeros are sought this many widths of the range that matters away from it, and no further.
+/// Knots are sought this many widths of the range that matters away from it, and no further.
 constexpr double kReach = 1e12;
+/// Roots carry a distribution's tail, so they are sought as far as a square can be held.
+constexpr double kLargestRoot = 1e150;
 
 Exs joined(Ex x, std::span<const Ex> others) {
   Exs all{x};
@@ -34,8 +37,8 @@ bool without_jumps(Ex f, Ex x) {
 template <class F>
 double refined(F f, double a, double fa, double b, double fb) {
   if (fa == 0) return a;
-  for (int step = 0; step < 200; ++step) {
-    const double middle = a + 0.5 * (b - a);
+  for (int step = 0; step < 300; ++step) {
+    const double middle = step < 16 ? a + 0.5 * (b - a) : ordinal_middle(a, b);
     if (middle == a || middle == b) break;
     double x = (a * fb - b * fa) / (fb - fa);
     if (step % 4 == 3 || !(x > std::min(a, b) && x < std::max(a, b))) x = middle;
@@ -64,6 +67,13 @@ ZeroFinder::ZeroFinder(Ex f, Ex x, std::span<const Ex> others, bool thorough)
 
 bool ZeroFinder::find(Interval range, Interval near, std::span<const double> others,
                       std::vector<double>& zeros) const {
+  const double centre = 0.5 * (near.lo + near.hi);
+  const double reach = kReach * near.width();
+  return search(intersect(range, {centre - reach, centre + reach}), near, others, zeros);
+}
+
+bool ZeroFinder::search(Interval range, Interval near, std::span<const double> others,
+                        std::vector<double>& zeros) const {
   std::vector<Interval> box(1);
   for (double v : others) box.push_back({v, v});
   const auto over = [&](const Bounds& bounds, Interval x) {
@@ -89,7 +99,6 @@ bool ZeroFinder::find(Interval range, Interval near, std::span<const double> oth
     const double distance = std::max({warp(lo), -warp(hi), 0.0});
     cells.push({(warp(hi) - warp(lo)) * std::exp(-distance), {lo, hi}});
   };
-  range = intersect(range, {centre - kReach * scale, centre + kReach * scale});
   if (range.empty()) return false;
   push(range.lo, range.hi);
 
@@ -135,6 +144,10 @@ bool ZeroFinder::find_roots(Interval range, Interval near, std::span<const doubl
                             std::vector<double>& roots) const {
   const auto first = static_cast<std::ptrdiff_t>(roots.size());
   const bool complete = find(range, near, others, roots);
+  const double centre = 0.5 * (near.lo + near.hi);
+  const double reach = kReach * near.width();
+  search(intersect(range, {-kLargestRoot, centre - reach}), near, others, roots);
+  search(intersect(range, {centre + reach, kLargestRoot}), near, others, roots);
   if (smooth_) return complete;
   std::vector<Interval> box(1);
   for (double v : others) box.push_back({v, v});

@@ -5,6 +5,7 @@
 #include "base/checkpoint.hpp"
 #include "bspkl/error.hpp"
 #include "inference/draws/drawer.hpp"
+#include "inference/sampling/rays.hpp"
 #include "inference/sampling/sampler.hpp"
 #include "inference/strategy.hpp"
 #include "plan/lower.hpp"
@@ -43,9 +44,9 @@ class Run {
 
   const Solution& answer(const Exs& values, bool events) {
     if (!lowered_) return answer_;
+    Joint joint;
     try {
-      const Exs guards = check_doubts();
-      const Joint joint = joint_of(problem_, network_, values, guards);
+      joint = joint_of(problem_, network_, values, check_doubts());
       if (options_.sampling) {
         sample(problem_, joint, events, options_.tol, GiveUp::kNever, workers_, answer_);
       } else {
@@ -53,6 +54,7 @@ class Run {
       }
     } catch (const OutOfTime&) {  // NOLINT(*-empty-catch): the best complete sweep stands.
     }
+    if (answer_.error < kInf) answer_.error += error_along_rays(problem_, joint, answer_);
     // A large estimate is itself uncertain, and hints at a mode that few points met.
     if (answer_.error > std::max(options_.tol, kRoughError)) {
       answer_.error *= answer_.error / kRoughError;

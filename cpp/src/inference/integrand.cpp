@@ -112,6 +112,14 @@ bool has_real_exponent(Ex log) {
   });
 }
 
+bool has_heavy_family(const Step& step) {
+  return std::ranges::any_of(step.addends,
+                             [](const Addend& a) { return has_heavy_tail(a.law.family); }) ||
+         std::ranges::any_of(below({&step.body, 1}, [](Ex n) { return n->has_term; }), [](Ex n) {
+           return n->op == Op::kDensity && has_heavy_tail(n->family);
+         });
+}
+
 /// The reader's terms in the message's axes alone, and the priors of parents that it leaves to
 /// later.
 Tape hint_for(const Step& reader, Ex read, const Step& from, const Guide& guide) {
@@ -168,6 +176,7 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
   };
   log = with_safe_divisors(body, steps);
   mixes_powers = has_real_exponent(body);
+  has_power_tail = has_heavy_family(step);
   const Ex widened = largest < kInf ? with_far_kernel_widened(step, largest, guide) : step.body;
   const bool same = widened == step.body;
   Exs results{same ? log : with_safe_divisors(expand_densities(widened), steps)};

@@ -88,6 +88,8 @@ struct Integrand {
   bool noisy = false;
   /// Whether here or below a real variable may set the power of a tail.
   bool mixes_powers = false;
+  /// Whether it, or a step below it, has a family whose tail falls as a power.
+  bool has_power_tail = false;
   PeakWatch watch;
 
   int limits = 0;  ///< The row outputs of the lower and the upper limit start here.

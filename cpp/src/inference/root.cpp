@@ -10,6 +10,8 @@ constexpr double kRootReach = 16;
 constexpr double kFirstTolerance = 1e-2;
 /// A tail whose slope changes by less than this in an e-fold is taken to be a power law.
 constexpr double kStraight = 4e-3;
+/// A lognormal tail that falls more slowly than this may yet give way to a heavy one.
+constexpr double kMasking = 6;
 constexpr double kLevel = 1e-4;
 /// A slow tail has more mass than its end shows, and each that has a say must have been checked.
 constexpr double kCheckedBeyond = 30;
@@ -160,8 +162,16 @@ class PartIntegral {
       for (const int side : {0, 1}) {
         const Moments tail = mapped(moments_of_tail(cell.panel, side));
         const double end = 2 * side - 1;
-        add(cell.panel.span.at(end),
-            tail.log_mass - log_total + importance.log_at(tail.mean, tail.variance));
+        const double log_mass =
+            tail.log_mass - log_total + importance.log_at(tail.mean, tail.variance);
+        add(cell.panel.span.at(end), log_mass);
+        // Near the critical power, the variance lies many e-folds past the last sample.
+        if (const double margin = cell.tails[side].decay - 2;
+            probe_mass > 0 && tail.variance < kInf && margin < 0.5 && is_heavy(cell, side)) {
+          const double x =
+              cell.panel.span.at(end * (1 + 1 / (margin * std::abs(cell.panel.span.growth()))));
+          if (std::isfinite(x)) add(x, log_mass);
+        }
         if (!is_heavy(cell, side) || probe_mass == 0) continue;
         for (const int j : Panel::kTailNodes)
           add(cell.panel.span.at(-end * chebyshev::nodes(Panel::kNodes)[j]), std::log(probe_mass));
@@ -196,7 +206,10 @@ class PartIntegral {
 
   [[nodiscard]] bool is_heavy(const Lines::Cell& cell, int side) const {
     const Span& span = cell.panel.span;
-    return std::isinf(side == 0 ? span.lo : span.hi) && cell.tails[side].decay < kHeavy &&
+    const Tail& tail = cell.tails[side];
+    const bool may_hide = part_.integrand.has_power_tail && !is_straight(tail);
+    return std::isinf(side == 0 ? span.lo : span.hi) &&
+           tail.decay < (may_hide ? kMasking : kHeavy) &&
            far_tail(side).slow_divergence().log_mass == -kInf &&
            cell.panel.values[side == 0 ? 0 : Panel::kNodes - 1] + span.chart(2 * side - 1) >
                lines_.result(0).log - kVanishing - kCheckedBeyond;

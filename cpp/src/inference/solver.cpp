@@ -63,8 +63,10 @@ class Solver final : public Inputs {
       nodes_[id].wide =
           (step.tree_axes() == 2 && !step.nested) ||
           std::ranges::any_of(step.inputs, [&](int input) { return nodes_[input].wide; });
-      for (int input : step.inputs)
+      for (int input : step.inputs) {
         integrands_.back().mixes_powers |= nodes_[input].integrand->mixes_powers;
+        integrands_.back().has_power_tail |= nodes_[input].integrand->has_power_tail;
+      }
       longest = std::max(longest, plan.steps[id].count);
       closed_form_ = closed_form_ && plan.steps[id].exact;
       has_trees_ = has_trees_ || plan.steps[id].tree_axes() > 0;

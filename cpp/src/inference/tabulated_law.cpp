@@ -1,4 +1,3 @@
-#include <bit>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -6,6 +5,7 @@
 #include "base/checkpoint.hpp"
 #include "inference/law.hpp"
 #include "inference/law_record.hpp"
+#include "math/ordinal.hpp"
 
 namespace bspkl {
 namespace {
@@ -102,16 +102,6 @@ class Cumulative {
   std::vector<double> below_;
   std::vector<double> above_;
 };
-
-/// The double half way between two others in their order, which finds any scale in 64 steps.
-double ordinal_middle(double a, double b) {
-  const auto ordinal = [](double x) {
-    const auto bits = std::bit_cast<std::int64_t>(std::abs(x));
-    return x < 0 ? -bits : bits;
-  };
-  const std::int64_t middle = std::midpoint(ordinal(a), ordinal(b));
-  return std::copysign(std::bit_cast<double>(std::abs(middle)), static_cast<double>(middle));
-}
 
 class TabulatedLaw final : public Law {
  public:

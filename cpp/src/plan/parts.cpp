@@ -68,8 +68,8 @@ class PartPlanner {
   void add_density(Ex value, Factors factors, std::vector<Part>& parts) {
     if (value->op == Op::kVariable) return parts.push_back(along(std::move(factors), value));
     if (const Multiple m = as_multiple(value);
-        m.offset != 0 && m.core->range != Interval{} && value->args.size() == 1) {
-      // An offset would round away the mass that crowds against an end of the range.
+        m.core != value && m.core->range != Interval{} && value->args.size() == 1) {
+      // Other units would round away the mass that crowds against an end of the range.
       const std::size_t first = parts.size();
       add_density(m.core, std::move(factors), parts);
       for (Part& part : std::span(parts).subspan(first))

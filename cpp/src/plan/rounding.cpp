@@ -134,6 +134,15 @@ std::optional<std::pair<double, Conditional>> RoundingWatch::from_far_origin(con
   return std::pair(origin, moved);
 }
 
+bool rounds_an_end(const Conditional& c) {
+  if (c.kind != Conditional::Kind::kAffine || !c.args[0]->constant()) return false;
+  const Interval inner = c.parts[0].range();
+  const auto rounded = [&](double end) {
+    return std::isfinite(end) && !(end == 0 && c.args[0]->is(0));
+  };
+  return rounded(inner.lo) || rounded(inner.hi);
+}
+
 Ex measured_from(double end, const Conditional& draw, const Realise& realise) {
   if (!is_fixed_draw(draw)) return {};
   Exs p = draw.args;

@@ -48,6 +48,10 @@ class RoundingWatch {
   ExMap<double> strained_;
 };
 
+/// Whether a draw has been scaled or shifted so that an end of its range is rounded. The mass that
+/// crowds there is safe only in the draw's own units.
+bool rounds_an_end(const Conditional& c);
+
 /// Turns a distribution into a value.
 using Realise = std::function<Ex(const Conditional&)>;
 

@@ -7,6 +7,7 @@
 #include "expression/bounds.hpp"
 #include "expression/log_density.hpp"
 #include "expression/solve.hpp"
+#include "math/ordinal.hpp"
 #include "plan/knots.hpp"
 
 namespace bspkl {
@@ -18,16 +19,6 @@ constexpr double kWorkOfCubature = 1e4;
 constexpr double kWorkForZeros = 200;
 constexpr std::array<double, 3> kPointsInTree{1, 150, 2500};
 constexpr double kMostStates = 1 << 26;
-
-/// Doubles in their order, as integers.
-std::int64_t ordinal(double x) {
-  const auto bits = std::bit_cast<std::int64_t>(std::abs(x));
-  return x < 0 ? -bits : bits;
-}
-
-double from_ordinal(std::int64_t i) {
-  return std::copysign(std::bit_cast<double>(std::abs(i)), static_cast<double>(i));
-}
 
 /// Moves each end of each axis inward as far as interval arithmetic proves the message zero.
 void shrink_domains(Step& step) {

@@ -85,7 +85,7 @@ Ex Translator::realise(const Conditional& c, Interval& range) {
     return x + origin;
   }
   const bool discrete = c.discrete();
-  if ((discrete || c.continuous()) && !c.has_mixture()) {
+  if ((discrete || c.continuous()) && !c.has_mixture() && !rounds_an_end(c)) {
     const auto whole = [&](Interval r) {
       return discrete ? Interval{std::ceil(r.lo), std::floor(r.hi)} : r;
     };

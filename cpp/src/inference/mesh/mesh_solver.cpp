@@ -317,7 +317,9 @@ class MeshSolver {
       const auto node = [&](std::size_t k) { return side == 0 ? k : masses.size() - 1 - k; };
       cost += beyond(target.variable, side) * importance[node(0)];
       std::size_t k = 0;
-      for (double outside = 0; k + 1 < masses.size() && (outside += masses[node(k)]) < lost;) ++k;
+      // Under a tail that falls as a power, less mass from further out costs more.
+      for (double outside = 0; k + 1 < masses.size() && (outside += masses[node(k)]) < lost; ++k)
+        cost += masses[node(k)] * importance[node(k)];
       cost += lost * importance[node(k > 0 ? k - 1 : 0)];
     }
     return cost;

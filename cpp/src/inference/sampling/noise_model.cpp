@@ -67,8 +67,8 @@ ExMap<Ex> forced_values(const Factors& factors) {
 
 }  // namespace
 
-NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& values)
-    : values_(values) {
+NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& values, Use use)
+    : use_(use), values_(values) {
   Graph& graph = problem.graph;
   const Ex noise = graph.placeholder(0, {}, false, true);
   Exs present = logs_of(factors);
@@ -156,7 +156,8 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
   // A variable in a condition stays with the mixture, which can be walked to where that holds.
   sort_unique(parents);
   sort_unique(leaves);
-  std::erase_if(leaves, [&](Ex x) { return among(parents, x) || holds->has(x); });
+  std::erase_if(leaves,
+                [&](Ex x) { return use == Use::kFewPoints || among(parents, x) || holds->has(x); });
   Factors addends;
   add_terms(addends, log_likelihood);
   const ExMap<Ex> effects = local_effects(leaves, logs_of(addends));
@@ -183,7 +184,8 @@ void NoiseModel::compile(const Exs& order, const ExMap<Ex>& recipes, const ExMap
     draw.tape = Tape(inputs_of(recipe, draw.parents), {&recipe, 1});
     draw.random = recipe->has(noise);
     draw.real = x->has_real;
-    if (draw.random && draw.real && draw.parents.empty() && draw.tape.cost() > kCostOfTable)
+    if (use_ == Use::kSampling && draw.random && draw.real && draw.parents.empty() &&
+        draw.tape.cost() > kCostOfTable)
       draw.table.emplace(draw.tape);
     if (const auto effect = effects.find(x); effect != effects.end()) {
       const Ex log = substitute(effect->second, x, recipe);

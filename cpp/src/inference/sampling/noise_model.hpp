@@ -14,8 +14,11 @@ namespace bspkl {
 /// standard normal, so the density is that of the normals times a likelihood.
 class NoiseModel {
  public:
+  /// For a few points, it makes no tables and has no local effects.
+  enum class Use : std::uint8_t { kSampling, kFewPoints };
+
   /// Throws `LimitError` if the density cannot be written so.
-  NoiseModel(Problem& problem, const Factors& factors, const Exs& values);
+  NoiseModel(Problem& problem, const Factors& factors, const Exs& values, Use use = Use::kSampling);
 
   /// A point has this many normals, and then a uniform for each local effect.
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
@@ -52,6 +55,7 @@ class NoiseModel {
 
   void compile(const Exs& order, const ExMap<Ex>& recipes, const ExMap<Ex>& effects, Ex noise);
 
+  Use use_;
   std::vector<Draw> draws_;
   std::vector<Effect> effects_;  ///< Of the last draws.
   std::size_t dimensions_ = 0;

@@ -205,7 +205,7 @@ Integrand::Integrand(const Step& step, const Steps& steps, Guide& guide, double 
   }
   outputs = joined(std::move(outputs), extra);
 
-  const bool tabulated = step.tree_axes() > 0 && !step.nested;
+  const bool tabulated = step.has_tree();
   const std::vector<Knot> knots = step.on_line() || tabulated
                                       ? knots_of(step.body, steps, step.variable.states > 0)
                                       : std::vector<Knot>();

@@ -18,14 +18,10 @@ constexpr double kResolvedDrop = 4;
 /// The flanks of a power law say nothing of how high its peak is.
 constexpr double kCuspMargin = 20;
 
-Ex head_of(Ex term) {
-  return term->op == Op::kSum && term->args.size() == 1 ? term->args[0] : term;
-}
-
 /// Whether `x` reaches a term by one way, which has one inverse. The term then has a landmark at
 /// its peak, or is concave enough to show it.
 bool is_tame(Ex term, Ex x, const Steps& steps) {
-  const Ex head = head_of(term);
+  const Ex head = bare(term);
   if (head == x || head->op == Op::kIndicator || (head != term && term->numbers[0] < 0))
     return true;
   const bool message = head->op == Op::kMessage;
@@ -113,7 +109,7 @@ PeakWatch::PeakWatch(Ex log, Ex x, const Steps& steps) {
   outputs_.insert(outputs_.begin(), sum(*x->graph, rest));
   outputs_ = expand_densities(outputs_);
   for (std::size_t k = 0; k < wild.size(); ++k) {
-    const Ex head = head_of(wild[k]);
+    const Ex head = bare(wild[k]);
     const bool cusp = head->op == Op::kDensity && has_heavy_tail(head->family);
     terms_.push_back({outputs_[1 + k]->range.hi, cusp ? kCuspMargin : 0});
   }

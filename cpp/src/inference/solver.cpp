@@ -44,6 +44,31 @@ double cost_of_losing(double mass, const Law& law, double distance) {
   return mass * far * far / variance;
 }
 
+/// The mass by which the parts of a distribution fall short of the total, which other steps
+/// computed, and the error that it may make in the moments.
+struct Loss {
+  double mass = 0;
+  double cost = 0;
+  bool unexplained = false;  ///< By any estimate, so that it is a whole peak.
+};
+
+/// `wide` says that a tree of two axes is behind `own`. No constant is larger than `extent`.
+Loss loss_of(const RootResult& own, const RootResult& total, bool wide, double extent) {
+  const double shortfall = total.log_mass - own.log_mass;
+  // Fits seldom lose as much as a tenth of their estimate, so more than that may be a far peak.
+  const double usual = total.error + 0.1 * own.error;
+  // A ridge can fade from a tree of two axes, and no estimate would know of it.
+  Loss loss{shortfall - (wide ? 0.1 * total.error : usual)};
+  loss.unexplained = loss.mass > 10 * (own.error + total.error);
+  if (!own.law) return loss;
+  const double distance = loss.unexplained ? extent
+                          : shortfall > usual
+                              ? std::min(extent, kSuspectSpreads * std::sqrt(own.law->variance()))
+                              : 0;
+  loss.cost = cost_of_losing(loss.mass, *own.law, distance);
+  return loss;
+}
+
 class Solver final : public Inputs {
  public:
   Solver(Problem& problem, const Plan& plan, bool events, double tolerance, Workers& workers)
@@ -60,9 +85,9 @@ class Solver final : public Inputs {
       workers.poll();
       nodes_[id].integrand = &integrands_.emplace_back(plan.steps[id], plan.steps, guide, largest);
       const Step& step = plan.steps[id];
-      nodes_[id].wide =
-          (step.tree_axes() == 2 && !step.nested) ||
-          std::ranges::any_of(step.inputs, [&](int input) { return nodes_[input].wide; });
+      nodes_[id].wide = step.has_wide_tree() || std::ranges::any_of(step.inputs, [&](int input) {
+                          return nodes_[input].wide;
+                        });
       for (int input : step.inputs) {
         integrands_.back().mixes_powers |= nodes_[input].integrand->mixes_powers;
         integrands_.back().has_power_tail |= nodes_[input].integrand->has_power_tail;
@@ -362,28 +387,15 @@ class Solver final : public Inputs {
       const double log_ratio = own.log_mass - total.log_mass;
       out.laws.push_back(own.law);
       out.log_probabilities.push_back(std::min(log_ratio, 0.0));
-      // The parts of a distribution must add up to the total, which other steps computed.
-      // A ridge can fade from a tree of two axes, and no estimate would know of it.
-      const double lost =
-          -log_ratio -
-          (roots_[targets_[i].first].wide ? 0.1 * total.error : total.error + 0.1 * own.error);
-      const double tail_cost = own.law && own.law->variance() < kInf ? kTailCost : 2;
-      // A loss that no estimate explains is a whole peak, which may be at any constant.
-      const bool unexplained = lost > 10 * (own.error + total.error);
-      // Fits seldom lose as much as a tenth of their estimate, so that too may be a far peak.
-      const bool suspect = own.law && -log_ratio > total.error + 0.1 * own.error;
-      const double distance =
-          unexplained ? extent_
-          : suspect   ? std::min(extent_, kSuspectSpreads * std::sqrt(own.law->variance()))
-                      : 0;
-      const double loss = own.law ? cost_of_losing(lost, *own.law, distance) : 0;
+      const Loss loss = loss_of(own, total, roots_[targets_[i].first].wide, extent_);
       if (const std::size_t k = out.log_probabilities.size() - 1;
-          unexplained && k < best.log_probabilities.size() &&
-          best.log_probabilities[k] < -0.5 * lost)
-        best.error = std::max(best.error, claim(loss));
+          loss.unexplained && k < best.log_probabilities.size() &&
+          best.log_probabilities[k] < -0.5 * loss.mass)
+        best.error = std::max(best.error, claim(loss.cost));
+      const double tail_cost = own.law && own.law->variance() < kInf ? kTailCost : 2;
       const double error =
           events_ ? std::expm1(own.error + total.error) + std::max(log_ratio, 0.0)
-                  : std::max({own.error, 2 * (std::abs(log_ratio) - total.error), loss,
+                  : std::max({own.error, 2 * (std::abs(log_ratio) - total.error), loss.cost,
                               tail_cost * (largest[targets_[i].second] - own.log_mass)});
       out.error = std::isnan(error) || std::isnan(log_ratio) ? kInf : std::max(out.error, error);
     }

@@ -26,8 +26,6 @@ bool is_barren(const Factors& factors, Ex x) {
   return factors.size() == 1 && factors[0].owner == x;
 }
 
-Ex bare(Ex term) { return term->op == Op::kSum && term->args.size() == 1 ? term->args[0] : term; }
-
 }  // namespace
 
 /// The factors of one reduction, and its variables by the cost of eliminating them.

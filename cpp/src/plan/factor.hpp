@@ -42,6 +42,11 @@ bool has_evidence(std::span<const Factor> factors);
 /// Splits each term that a discrete variable switches between unrelated real ones.
 Factors split_by_branch(std::span<const Factor> factors);
 
+/// A term without its weight and its constant.
+inline Ex bare(Ex term) {
+  return term->op == Op::kSum && term->args.size() == 1 ? term->args[0] : term;
+}
+
 /// The operands of a conjunction, or the condition itself.
 inline std::span<const Ex> conjuncts(const Ex& condition) {
   return condition->op == Op::kAnd ? condition->args : std::span<const Ex>(&condition, 1);

@@ -71,6 +71,8 @@ struct Step {
   [[nodiscard]] int tree_axes() const {
     return static_cast<int>(std::ranges::count(axes, 0, &Axis::states));
   }
+  [[nodiscard]] bool has_tree() const { return tree_axes() > 0 && !nested; }
+  [[nodiscard]] bool has_wide_tree() const { return tree_axes() == 2 && !nested; }
   [[nodiscard]] bool on_line() const { return variable.slot && variable.states == 0 && !delta; }
   [[nodiscard]] Exs slots() const {
     Exs all;

@@ -208,7 +208,7 @@ Ex StepBuilder::double_integral(std::span<const Ex> terms, Ex weight, const Exs&
 
 Ex StepBuilder::nested(Ex read) {
   const Step& step = steps_[message_of(read)];
-  if (step.nested || step.tree_axes() == 0 || step.depth > 1) return read;
+  if (!step.has_tree() || step.depth > 1) return read;
   Step copy{step.variable, step.axes, step.body, step.delta, true, false, step.kinks};
   return read->graph->node(Op::kMessage, read->args, read->numbers, intern(std::move(copy)));
 }

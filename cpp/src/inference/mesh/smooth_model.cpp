@@ -16,8 +16,6 @@ constexpr std::size_t kTermsPerVariable = 12;
 constexpr double kBuriedTip = 12;
 constexpr std::size_t kMostVariables = 5000;
 
-Ex bare(Ex term) { return term->op == Op::kSum && term->args.size() == 1 ? term->args[0] : term; }
-
 bool is_plain(Ex e) { return e->op == Op::kVariable && e->range == Interval{}; }
 
 bool is_normal(Ex term) {

@@ -15,8 +15,6 @@ constexpr int kMostScoutingStages = 14;
 constexpr double kScouts = 400;
 constexpr double kLeastScoutedShare = 1e-3;
 
-bool has_tree(const Step& step) { return step.tree_axes() > 0 && !step.nested; }
-
 /// Whether some variable may move a parameter of a term both up and down.
 bool may_turn(const Factor& f) {
   const auto turns = [](Ex arg) {
@@ -59,17 +57,14 @@ std::vector<double> importances(const Pilot& pilot, std::size_t targets) {
 
 void add_scouts(Problem& problem, const Factors& all, const Exs& targets, const Plan& plan,
                 const std::vector<int>& ids, double tolerance, Workers& workers, Scouts& scouts) {
-  const auto wide = [&](int id) {
-    return has_tree(plan.steps[id]) && plan.steps[id].tree_axes() == 2;
-  };
-  if (std::ranges::none_of(ids, wide)) return;
+  if (std::ranges::none_of(ids, [&](int id) { return plan.steps[id].has_wide_tree(); })) return;
   const Factors factors = without_barren(all, variables_in(targets));
   const Exs known = variables_in(logs_of(factors));
   if (known.size() > kMostScoutedVariables || std::ranges::none_of(factors, may_turn)) return;
   Exs values = targets;
   std::vector<int> scouted;
   for (const int id : ids) {
-    if (!has_tree(plan.steps[id])) continue;
+    if (!plan.steps[id].has_tree()) continue;
     Exs point;
     for (const Axis& axis : plan.steps[id].axes)
       point.push_back(coordinate_of(axis, known, problem));

@@ -113,3 +113,20 @@ def test_a_small_loss_of_mass_may_be_a_far_component():
     std = math.hypot(model.infer(query="c", tol=1e-6)["c"].std(), stats.halfnorm.std(scale=0.89))
     post = model.infer(tol=1e-2, gaussian_blocks=False, time_limit=3)
     assert abs(post["d"].std() / std - 1) <= post.error
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-3])
+@pytest.mark.parametrize("noise", ["Laplace(b, 1e-6)", "b + Normal(0, 1e-7) * Gamma(3, 3)"])
+@pytest.mark.parametrize(
+    "shape", ["(1 if 0.4 < c < 0.9 else 0)", "exp(-(((c - 0.65) / 0.2) ** 2))"]
+)
+@pytest.mark.parametrize("depth", [-0.5, 0.4])
+def test_a_notch_or_a_bump_on_a_plateau_behind_slight_noise(depth, shape, noise, tol):
+    model = model_of(
+        f"a = Poisson(0.9); b = Logistic(a, 3); c = {noise}; d = Bernoulli(0.5 + {depth} * {shape})"
+    )
+    c = np.linspace(-1, 2.4, 34001)[:-1] + 5e-5
+    density = sum(stats.poisson(0.9).pmf(a) * stats.logistic(a, 3).pdf(c) for a in range(20))
+    weight = np.exp(-(((c - 0.65) / 0.2) ** 2)) if "exp" in shape else (c > 0.4) & (c < 0.9)
+    p = model.probability("d == 1", tol=tol)
+    assert_honest(p, abs(float(p) / (0.5 + depth * 1e-4 * (weight * density).sum()) - 1), tol, 1e-8)

@@ -413,12 +413,14 @@ bool AdaptiveTree::probe(const Oracle& oracle, const std::vector<double>& probes
 
   std::vector<std::pair<double, double>> surprises;
   for (std::size_t i = 0; i < probes.size(); ++i) {
-    if (truth[i].log < top_ - depth) continue;
+    if (std::max(truth[i].log, points[1][i]) < top_ - depth) continue;
     const double expected = 5 * (points[2][i] + truth[i].noise + truth[i].error) + 30 * budget;
-    const double excess = truth[i].log - points[1][i];
+    const double gap = truth[i].log - points[1][i];
+    // A notch counts as a peak does, unless the fit has no mass to lose there.
+    const double excess = points[1][i] > top_ - 20 ? std::abs(gap) : gap;
     // A needle that is fitted well still needs a cut, or a mixture that reads it steps over it.
     const double tallest = std::ranges::max(tree_[tree_.locate({probes[i], 0})].values);
-    if (excess > expected + 1e-12 * std::abs(truth[i].log) ||
+    if (excess > expected + 1e-12 * std::abs(std::max(truth[i].log, points[1][i])) ||
         truth[i].log > std::max(tallest + kNeedle, top_ - 20))
       surprises.emplace_back(-std::min(excess, 1e300), probes[i]);
   }

@@ -54,6 +54,7 @@ class Run {
       }
     } catch (const OutOfTime&) {  // NOLINT(*-empty-catch): the best complete sweep stands.
     }
+    const Watch untimed({});  // An answer that is in must not be lost to the clock.
     if (answer_.error < kInf) answer_.error += error_along_rays(problem_, joint, answer_);
     // A large estimate is itself uncertain, and hints at a mode that few points met.
     if (answer_.error > std::max(options_.tol, kRoughError)) {

@@ -99,6 +99,11 @@ std::vector<double> Message::echoes(std::size_t state, Interval ring) const {
     const int leaf = std::isfinite(u) ? tree.locate({u, 0}) : -1;
     return leaf >= 0 && tree[leaf].form == Leaf::Form::kRough && !tree[leaf].spans[0].integer;
   };
+  const auto inside_leaf = [&](double u) {
+    const int leaf = std::isfinite(u) ? tree.locate({u, 0}) : -1;
+    return leaf >= 0 && !tree[leaf].spans[0].integer && tree[leaf].form != Leaf::Form::kZero &&
+           std::abs(tree[leaf].spans[0].coordinate(u)) < 0.999;
+  };
   std::vector<double> probes;
   const auto follow = [&](const Integrand::Echo& echo, const std::vector<double>& cuts, int moving,
                           double held) {
@@ -110,9 +115,9 @@ std::vector<double> Message::echoes(std::size_t state, Interval ring) const {
     echo.tape.run(in.inputs(), out.all(), cuts.size(), &inputs_);
     for (const double* u : out.all()) {
       // A rough fit may lie far below the cliff that an end of the variable's range leaves, or
-      // below a peak that lies beside a cut of the input.
+      // below a peak that lies beside a cut of the input. A bump on a plateau shows in no fit.
       for (std::size_t i = 0; i < cuts.size() && !points; ++i) {
-        if (in_rough_leaf(u[i])) probes.push_back(u[i]);
+        if (in_rough_leaf(u[i]) || (echo.read < 0 && inside_leaf(u[i]))) probes.push_back(u[i]);
       }
       for (std::size_t i = points ? 0 : 1; i < cuts.size(); ++i) {
         const double before = points ? u[i] : u[i - 1];

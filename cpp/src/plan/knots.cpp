@@ -203,6 +203,25 @@ Exs turning_points(Ex zero, Ex x) {
   return points;
 }
 
+/// Where the peak of a kernel crosses a jump, along one axis of two. If the kernel is narrow, two
+/// such places bound a stripe that no node need meet.
+Exs stripe_edges(const Step& step, const std::vector<Knot>& jumps) {
+  const Ex x = step.variable.slot;
+  Exs edges;
+  if (step.tree_axes() != 2 || !step.on_line() || x->integer || jumps.empty()) return edges;
+  for (Ex n : depending_on({&step.body, 1}, x)) {
+    if (n->op != Op::kDensity || !has_location(n->family)) continue;
+    for (Ex peak : places_of({n->args[0]}, x).value_or(Exs())) {
+      for (const Knot& jump : jumps) {
+        const Ex edge = substitute(jump.zero, x, peak);
+        const auto moves = [edge](const Axis& a) { return a.states == 0 && edge->has(a.slot); };
+        if (jump.order == 0 && std::ranges::count_if(step.axes, moves) == 1) edges.push_back(edge);
+      }
+    }
+  }
+  return edges;
+}
+
 }  // namespace
 
 std::vector<Knot> knots_of(Ex body, const Steps& steps, bool mixture) {
@@ -278,6 +297,7 @@ std::vector<Knot> kinks_of(const Step& step, const Steps& steps) {
     }
   }
   moving.resize(std::min(moving.size(), kMostKinks));
+  for (Ex edge : stripe_edges(step, moving)) out.add(edge, kHighestKink);
 
   // Integration raises the order by one, but a sum or a delta does not.
   const auto meet = [&](Ex place, int order, Ex own) {

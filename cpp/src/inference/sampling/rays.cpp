@@ -2,7 +2,6 @@
 
 #include <random>
 
-#include "base/checkpoint.hpp"
 #include "bspkl/error.hpp"
 #include "inference/far_tail.hpp"
 #include "inference/sampling/noise_model.hpp"
@@ -153,7 +152,6 @@ double error_along_rays(Problem& problem, const Joint& joint, const Solution& so
   roots.insert(roots.end(), values.begin(), values.end());
   if (variables_in(roots).size() > kMostVariables || !may_have_power_tail(problem, roots)) return 0;
 
-  const Watch untimed({});  // An answer that is in must not be lost to the clock.
   try {
     return follow_rays({problem, factors, values, NoiseModel::Use::kFewPoints}, laws, solution);
   } catch (const LimitError&) {  // The model cannot be sampled.

@@ -266,3 +266,9 @@ def test_the_pole_of_a_beta_in_other_units(shift, gap):
     exact = stats.beta(0.62, 1.72).cdf(math.fsum([shift, 81.1, -limit]) / 81.1)
     assert abs(float(p) / exact - 1) <= p.error
     assert p.converged or gap < 1e-9
+
+
+def test_a_bound_on_a_maximum_that_is_lost_beside_its_offset():
+    model = model_of("a = Uniform(0, 1); x = max(2.25 * a - 2.19, 0)")
+    post = model.infer({"x": {"upper": 1e-12}}, query="x", tol=1e-2)
+    assert_honest(post, abs(post["x"].std() / math.sqrt(1e-36 / 3 / 2.19) - 1), 1e-2)

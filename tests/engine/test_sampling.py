@@ -145,8 +145,14 @@ def test_a_light_cut_set_that_carries_a_variance():
     assert_honest(posterior, abs(posterior["b"].std() / std - 1), 0.02, 1e-4)
 
 
-def test_a_flag_that_no_point_raises_has_no_known_spread():
+def test_a_rare_flag_of_a_small_model_is_walked_to():
     model = model_of(f"a = {' + '.join(['Exponential(1)'] * 5)}; low = a < 0.007")
+    post = model.infer(method="sampling", tol=0.01)
+    assert_honest(post, abs(post["low"].std() / stats.gamma(5).cdf(0.007) ** 0.5 - 1), 0.01)
+
+
+def test_a_flag_that_no_point_raises_has_no_known_spread():
+    model = model_of(f"a = {' + '.join(['Exponential(1)'] * 14)}; low = a < 0.5")
     with pytest.warns(bspkl.AccuracyWarning):
         assert model.infer(method="sampling", tol=0.01).error == math.inf
 
@@ -174,3 +180,33 @@ def test_a_branch_that_solves_for_a_variable_with_a_moving_prior_keeps_its_weigh
     post = model.infer({"y": 7.76}, "a", tol=0.01, method="sampling")
     errors = post.log_evidence - exact.log_evidence, post["a"].std() / exact["a"].std() - 1
     assert_honest(post, np.abs(errors).max(), 0.01, 1e-6)
+
+
+@pytest.mark.parametrize("child", ["HalfNormal(b)", "Uniform(b - 0.1, b + 0.1)"])
+def test_a_child_is_drawn_from_the_value_that_a_branch_has_solved_for(child):
+    model = model_of(f"a = Normal(0.5, 0.45); b = Beta(0.27, 2.99); m = min(a, b); c = {child}")
+    a, b = stats.norm(0.5, 0.45), stats.beta(0.27, 2.99)
+    post = model.infer({"m": 0.06}, query="c", method="sampling", tol=1e-2)
+    evidence = a.pdf(0.06) * b.sf(0.06) + b.pdf(0.06) * a.sf(0.06)
+    assert_honest(post, abs(post.log_evidence - math.log(evidence)), 1e-2)
+
+
+def test_a_rare_side_of_a_test_is_a_mode_of_its_own():
+    model = model_of(
+        "a = Normal(0.18, 1.92); b = Normal(0, 0.36); n = NegativeBinomial(1.57, 0.67);"
+        "x = Normal(n if b <= 1.83 else a, 1.06)"
+    )
+    n, rare = np.arange(60), stats.norm(0, 0.36).sf(1.83)
+    usual = stats.nbinom(1.57, 0.67).pmf(n) @ stats.norm(n, 1.06).cdf(-5.8)
+    exact = (1 - rare) * usual + rare * stats.norm(0.18, math.hypot(1.92, 1.06)).cdf(-5.8)
+    p = model.probability("x <= -5.8", method="sampling", tol=1e-2)
+    assert_honest(p, abs(float(p) / exact - 1), 1e-2)
+
+
+def test_a_variance_that_needs_two_rare_causes():
+    model = model_of(
+        "a = Normal(0, 1); b = Normal(0, 1); x = Normal(1e6 if min(a, b) > 4.5 else 0, 1)"
+    )
+    post = model.infer(query="x", method="sampling", tol=2e-2)
+    std = math.sqrt(1 + 1e12 * stats.norm.sf(4.5) ** 2)
+    assert_honest(post, abs(post["x"].std() / std - 1), 2e-2)

@@ -105,6 +105,13 @@ Conditional Conditional::affine(Ex shift, double factor) const {
   return {Kind::kAffine, {shift}, {*this}, family, 0, factor};
 }
 
+Conditional Conditional::substituted(const Substitution& substitution) const {
+  Conditional changed = *this;
+  changed.args = substitute(args, substitution);
+  for (Conditional& part : changed.parts) part = part.substituted(substitution);
+  return changed;
+}
+
 bool Conditional::continuous() const {
   return every_leaf(*this, [](const Conditional& c) {
     return c.kind == Kind::kDraw && !info(c.family).discrete;

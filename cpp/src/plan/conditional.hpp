@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "expression/graph.hpp"
+#include "expression/rewrite.hpp"
 
 namespace bspkl {
 
@@ -34,6 +34,8 @@ struct Conditional {
 
   /// `shift + factor * x`, for a continuous distribution.
   [[nodiscard]] Conditional affine(Ex shift, double factor) const;
+  /// With nodes replaced in all of its parameters.
+  [[nodiscard]] Conditional substituted(const Substitution& substitution) const;
 
   /// Whether every part is a continuous draw, or every part a discrete one.
   [[nodiscard]] bool continuous() const;

@@ -106,8 +106,11 @@ void RoundingWatch::comparison(Ex a, double bound, int variable) {
       if (distance < 1e6 * blur) strained_[x] = end;
     }
   }
-  const double offset = a->op == Op::kSum ? a->value : 0;
-  const double lost = std::abs(offset - bound - offset + bound);
+  double lost = 0;
+  for (Ex side : a->op == Op::kMin || a->op == Op::kMax ? a->args : std::span<const Ex>(&a, 1)) {
+    const double offset = side->op == Op::kSum ? side->value : 0;
+    lost = std::max(lost, std::abs(offset - bound - offset + bound));
+  }
   if (lost <= kNoticed * std::abs(bound)) return;
   const double room =
       std::min({bound - range.lo, range.hi - bound, 0.1 * guide_.typical(a).width()});

@@ -32,7 +32,7 @@ class Stage {
     while (block > 16 && block * Proposal::kBlocks * columns > kMostPilotEntries) block /= 2;
     const std::size_t n = block * Proposal::kBlocks;
     points_.resize(model.dimensions(), n);
-    outputs.resize(NoiseModel::kFirstValue + model.values().size(), n);
+    outputs_.resize(NoiseModel::kFirstValue + model.values().size(), n);
     log_ratios_.resize(n);
     workers.for_each(Proposal::kBlocks, [&](std::size_t b) {
       workers.poll();
@@ -44,7 +44,7 @@ class Stage {
       for (std::size_t k = 0; k < points_.size(); ++k)
         std::copy_n(points[k], block, points_[k] + b * block);
       for (std::size_t k = 0; k < out.size(); ++k)
-        std::copy_n(out[k], block, outputs[k] + b * block);
+        std::copy_n(out[k], block, outputs_[k] + b * block);
     });
   }
 
@@ -52,11 +52,11 @@ class Stage {
 
   /// The margin that the best points reach; infinite if enough of them meet the indicators.
   [[nodiscard]] double level() const {
-    std::vector<double> margins(outputs[NoiseModel::kMargin],
-                                outputs[NoiseModel::kMargin] + log_ratios_.size());
+    std::vector<double> margins(outputs_[NoiseModel::kMargin],
+                                outputs_[NoiseModel::kMargin] + log_ratios_.size());
     const auto elite = margins.begin() + static_cast<std::ptrdiff_t>((1 - kElite) * size());
     std::ranges::nth_element(margins, elite);
-    const double* holds = outputs[NoiseModel::kHolds];
+    const double* holds = outputs_[NoiseModel::kHolds];
     return std::accumulate(holds, holds + margins.size(), 0.0) > 0.25 * kElite * size() ||
                    *elite > 0
                ? kInf
@@ -67,8 +67,8 @@ class Stage {
     std::vector<double> logs = log_ratios_;
     for (std::size_t i = 0; i < logs.size(); ++i) {
       const bool inside =
-          outputs[NoiseModel::kHolds][i] > 0 || outputs[NoiseModel::kMargin][i] >= level;
-      const double log_likelihood = outputs[NoiseModel::kLogLikelihood][i];
+          outputs_[NoiseModel::kHolds][i] > 0 || outputs_[NoiseModel::kMargin][i] >= level;
+      const double log_likelihood = outputs_[NoiseModel::kLogLikelihood][i];
       logs[i] += inside && log_likelihood > -kInf ? power * log_likelihood : -kInf;
     }
     return logs;
@@ -168,7 +168,7 @@ class Stage {
     normalise(weights);
     std::vector<double> heaviest;
     double most = kLeastTailShare;
-    for (const double* x : outputs.inputs().subspan(NoiseModel::kFirstValue)) {
+    for (const double* x : outputs_.inputs().subspan(NoiseModel::kFirstValue)) {
       std::vector<double> parts = far_parts_of_variance(x, weights);
       const double share = std::accumulate(parts.begin(), parts.end(), 0.0);
       if (!(share > most)) continue;
@@ -183,10 +183,17 @@ class Stage {
     }
   }
 
-  Columns outputs;
+  /// Gives up its sample.
+  void move_to(Pilot& pilot) {
+    pilot.log_weights = log_weights(1, kInf);
+    pilot.points = std::move(points_);
+    pilot.outputs = std::move(outputs_);
+    pilot.arrived = std::ranges::max(pilot.log_weights) > -kInf;
+  }
 
  private:
   Columns points_;
+  Columns outputs_;
   std::vector<double> log_ratios_;
 };
 
@@ -216,8 +223,14 @@ std::vector<double> far_parts_of_variance(const double* x, const std::vector<dou
   return parts;
 }
 
+void Pilot::draw_from(std::vector<Component> mixture, const NoiseModel& model, const Sobol& sobol,
+                      Workers& workers) {
+  proposal = Proposal(components = std::move(mixture));
+  Stage(model, sobol, proposal, -1, workers).move_to(*this);
+}
+
 Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers, int most_stages) {
-  Pilot pilot{Proposal(model.dimensions())};
+  Pilot pilot{Proposal(model.dimensions()), {Component::spherical(model.dimensions(), 1, 1)}};
   std::minstd_rand random;
   double power = 0;
   double reached = -kInf;
@@ -238,11 +251,9 @@ Pilot adapt(const NoiseModel& model, const Sobol& sobol, Workers& workers, int m
         stage.add_tail(logs, fitted, random);
       }
     }
-    pilot.log_weights = stage.log_weights(1, kInf);
-    pilot.outputs = std::move(stage.outputs);
-    pilot.arrived = std::ranges::max(pilot.log_weights) > -kInf;
+    stage.move_to(pilot);
     if (fitted.empty()) break;
-    pilot.proposal = Proposal(fitted);
+    pilot.proposal = Proposal(pilot.components = fitted);
     const Component& heaviest = *std::ranges::max_element(fitted, {}, &Component::share);
     pilot.remote =
         std::ranges::any_of(heaviest.mean, [](double z) { return std::abs(z) > kRemoteScore; });

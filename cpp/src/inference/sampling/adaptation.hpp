@@ -9,11 +9,17 @@ namespace bspkl {
 /// A proposal for a model, with a weighted sample from it.
 struct Pilot {
   Proposal proposal;
+  std::vector<Component> components;  ///< Those that the proposal was made of.
+  Columns points;
   Columns outputs;
   std::vector<double> log_weights;
   bool arrived = false;  ///< False if the posterior was never reached.
   /// Whether it lies so far out in the prior that no point could meet another mode.
   bool remote = false;
+
+  /// Takes another proposal, and a new sample.
+  void draw_from(std::vector<Component> mixture, const NoiseModel& model, const Sobol& sobol,
+                 Workers& workers);
 };
 
 /// Normalises the weights in place, from their logs, and returns their effective number.

@@ -65,6 +65,62 @@ ExMap<Ex> forced_values(const Factors& factors) {
   return forced;
 }
 
+/// What each variable is drawn from, once exact evidence has solved for some. A solved variable is
+/// still needed for its children's draws. It stands for its solution if that can be had before
+/// them, and else is drawn.
+class Priors {
+ public:
+  Priors(const RandomVariables& variables, const Exs& present, ExMap<Ex> forced)
+      : variables_(variables), present_(present), given_(std::move(forced)) {
+    for (const auto& [x, solution] : variables.solutions) {
+      // One that only some branches solve for is present, and idle in those.
+      if (among(present, x)) {
+        idle_.emplace_back(x, solution);
+      } else if (is_ready(solution, x)) {
+        given_[x] = solution;
+      }
+    }
+    std::ranges::sort(idle_, {}, &std::pair<Ex, Ex>::first);
+  }
+
+  /// The variables that are not drawn, with their values.
+  [[nodiscard]] const ExMap<Ex>& given() const { return given_; }
+
+  /// Whether `x` is drawn before all that have parents.
+  [[nodiscard]] bool is_first(Ex x) const {
+    const Conditional& c = variables_.conditionals.at(x);
+    return among(present_, x) && c.parts.empty() && variables_in(c.args).empty();
+  }
+
+  [[nodiscard]] Conditional of(Ex x) const {
+    Substitution ready = idle_;
+    std::erase_if(ready, [&](const auto& s) { return !is_ready(s.second, x); });
+    const Conditional& c = variables_.conditionals.at(x);
+    return ready.empty() ? c : c.substituted(ready);
+  }
+
+  /// Whether the draw of `x` sees the values that its `parents` have in the model.
+  [[nodiscard]] bool are_true(Ex x, const Exs& parents) const {
+    return std::ranges::all_of(parents, [&](Ex p) {
+      if (!among(present_, p)) return given_.contains(p);
+      const auto solved = variables_.solutions.find(p);
+      return given_.contains(x) || solved == variables_.solutions.end() ||
+             is_ready(solved->second, x);
+    });
+  }
+
+ private:
+  [[nodiscard]] bool is_ready(Ex value, Ex x) const {
+    return std::ranges::all_of(value->variables,
+                               [&](Ex v) { return (among(present_, v) && v < x) || is_first(v); });
+  }
+
+  const RandomVariables& variables_;
+  const Exs& present_;
+  ExMap<Ex> given_;
+  Substitution idle_;
+};
+
 }  // namespace
 
 NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& values, Use use)
@@ -75,24 +131,8 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
   present.insert(present.end(), values.begin(), values.end());
   present = variables_in(present);
 
-  // A variable that evidence has solved for is still needed for its children's draws. It takes its
-  // solution if that can be had before them, and else is drawn.
-  const auto& conditionals = problem.variables.conditionals;
-  ExMap<Ex> given = forced_values(factors);
-  const auto is_first = [&](Ex x) {
-    const Conditional& c = conditionals.at(x);
-    return c.parts.empty() && variables_in(c.args).empty();
-  };
-  Exs known = present;
-  for (const auto& [x, solution] : problem.variables.solutions) {
-    const auto ready = [&, solved = x](Ex v) {
-      return among(present, v) && (v < solved || is_first(v));
-    };
-    if (among(present, x) || !std::ranges::all_of(solution->variables, ready)) continue;
-    given[x] = solution;
-    known.push_back(x);
-  }
-  sort_unique(known);
+  const Priors priors(problem.variables, present, forced_values(factors));
+  const ExMap<Ex>& given = priors.given();
 
   ExMap<Ex> recipes;
   Exs order;
@@ -100,12 +140,11 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
     const Ex x = pending.back();
     pending.pop_back();
     if (x == noise || recipes.contains(x)) continue;
-    const Ex recipe = recipes[x] = given.contains(x) ? given[x] : conditionals.at(x).sample(noise);
+    const Ex recipe = recipes[x] = given.contains(x) ? given.at(x) : priors.of(x).sample(noise);
     pending.insert(pending.end(), recipe->variables.begin(), recipe->variables.end());
     order.push_back(x);
   }
-  std::ranges::sort(order, std::less(),
-                    [&](Ex x) { return std::pair(!(among(present, x) && is_first(x)), x); });
+  std::ranges::sort(order, std::less(), [&](Ex x) { return std::pair(!priors.is_first(x), x); });
   std::vector<Weighted> terms;
   Exs leaves;
   Exs parents;
@@ -113,8 +152,8 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
     Exs inputs(recipes[x]->variables.begin(), recipes[x]->variables.end());
     if (std::erase(inputs, noise) > 0 && x->has_real) leaves.push_back(x);
     parents.insert(parents.end(), inputs.begin(), inputs.end());
-    const Conditional& c = conditionals.at(x);
-    if (among(present, x) && !has_fixed_support(c) && !std::ranges::includes(known, inputs)) {
+    const Conditional c = priors.of(x);
+    if (among(present, x) && !has_fixed_support(c) && !priors.are_true(x, inputs)) {
       throw LimitError(
           "the model is too wide for trees, and its exact evidence on a formula cannot be sampled; "
           "give an interval instead");
@@ -124,11 +163,11 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
   }
 
   // An idle variable is drawn from its prior, which may never reach the density that it was lent.
-  ExMap<Ex> priors;
+  ExMap<Ex> lent;
   for (const RandomVariables::Idle& idle : problem.variables.idle) {
-    const Conditional& c = conditionals.at(idle.variable);
+    const Conditional c = priors.of(idle.variable);
     if (among(present, idle.variable) && c.kind != Kind::kPlain)
-      priors[idle.term] = select(idle.when, c.log_density(idle.variable), graph.constant(0));
+      lent[idle.term] = select(idle.when, c.log_density(idle.variable), graph.constant(0));
   }
 
   Exs conditions{graph.constant(1)};
@@ -140,7 +179,7 @@ NoiseModel::NoiseModel(Problem& problem, const Factors& factors, const Exs& valu
     }
     const bool condition = f.log->op == Op::kIndicator && !f.owner;
     if (condition) conditions.push_back(f.log->args[0]);
-    if (!condition) terms.push_back({priors.contains(f.log) ? priors[f.log] : f.log, 1});
+    if (!condition) terms.push_back({lent.contains(f.log) ? lent[f.log] : f.log, 1});
   }
   const Ex holds = combine(Op::kAnd, std::move(conditions));
   Substitution settled(given.begin(), given.end());

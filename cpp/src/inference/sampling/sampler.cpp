@@ -5,6 +5,7 @@
 
 #include "bspkl/error.hpp"
 #include "inference/sampling/adaptation.hpp"
+#include "inference/sampling/rare_branches.hpp"
 #include "inference/sampling/tally.hpp"
 #include "math/batch.hpp"
 #include "plan/ties.hpp"
@@ -51,13 +52,21 @@ std::vector<bool> fixed_values(Problem& problem, const Factors& factors, const N
   return fixed;
 }
 
+Pilot pilot_for(Problem& problem, const Factors& factors, const NoiseModel& model,
+                const Sobol& sobol, Workers& workers) {
+  Pilot pilot = adapt(model, sobol, workers);
+  add_rare_branches(problem, factors, model, sobol, workers, pilot);
+  return pilot;
+}
+
 /// One integral, and the distribution of some values under it.
 class Estimate {
  public:
   Estimate(Problem& problem, const Factors& factors, const Exs& values, Workers& workers)
       : model_(problem, without_barren(factors, variables_in(values)), values),
         sobol_(model_.coordinates()),
-        pilot_(adapt(model_, sobol_, workers)),
+        pilot_(pilot_for(problem, without_barren(factors, variables_in(values)), model_, sobol_,
+                         workers)),
         fixed_(fixed_values(problem, factors, model_, pilot_, workers)),
         log_unit_(std::ranges::max(pilot_.log_weights)),
         workers_(workers) {

@@ -102,3 +102,18 @@ def test_a_value_between_the_atoms_of_another_branch_has_a_density(choice, other
     post = model.infer(query=[], evidence={"y": 0.7})
     exact = stats.norm.pdf(0.7) * (0.5 if "Bernoulli" in choice else 1)
     assert_honest(post, abs(post.log_evidence - math.log(exact)), 1e-3)
+
+
+@pytest.mark.parametrize("prior", ["HalfCauchy(1)", "Gamma(4, 2)"])
+@pytest.mark.parametrize(
+    ("formula", "seen", "root"),
+    [
+        ("a - a * a / (1 + a)", 0.6, 1.5),
+        ("(a + 1) ** 3 - a**3", 19, 2),
+        ("sqrt(a * a + a) - a", 0.45, 2.025),
+        ("a * (sqrt(a * a + 1) - a)", 0.47, 0.47 / math.sqrt(0.06)),
+    ],
+)
+def test_the_rounding_of_vast_terms_is_no_root(prior, formula, seen, root):
+    a = bspkl.Model({"a": prior, "r": formula}).infer({"r": seen}, query="a")["a"]
+    assert (a.mean(), a.std()) == pytest.approx((root, 0), abs=1e-12)

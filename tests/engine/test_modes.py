@@ -130,3 +130,19 @@ def test_a_notch_or_a_bump_on_a_plateau_behind_slight_noise(depth, shape, noise,
     weight = np.exp(-(((c - 0.65) / 0.2) ** 2)) if "exp" in shape else (c > 0.4) & (c < 0.9)
     p = model.probability("d == 1", tol=tol)
     assert_honest(p, abs(float(p) / (0.5 + depth * 1e-4 * (weight * density).sum()) - 1), tol, 1e-8)
+
+
+def test_a_second_mode_behind_a_valley_in_a_message():
+    model = model_of(
+        "a = Normal(1.7, 3.09); b = Gumbel(a * a, 0.36);"
+        "n = Binomial(20, sigmoid(log1p((b - 4.29 * a) ** 2)));"
+        "y = Normal((a - 0.43 * a**2) / (3.74 + (a - 2.49 * sigmoid(10 * b)) ** 2), 0.0089)"
+    )
+    a, noise = np.linspace(-3, 5, 1601)[:, None], np.linspace(-1.5, 9, 526)
+    b = a * a + noise
+    centre = (a - 0.43 * a**2) / (3.74 + (a - 2.49 * special.expit(10 * b)) ** 2)
+    density = stats.norm(1.7, 3.09).pdf(a) * stats.gumbel_r(0, 0.36).pdf(noise)
+    density *= stats.binom.pmf(15, 20, special.expit(np.log1p((b - 4.29 * a) ** 2)))
+    exact = math.log(1e-4 * (density * stats.norm.pdf(-0.13, centre, 0.0089)).sum())
+    post = model.infer({"n": 15, "y": -0.13}, query=[])
+    assert_honest(post, abs(post.log_evidence - exact), 1e-3, 1e-6)

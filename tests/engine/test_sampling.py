@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import bspkl
-from engine.checks import assert_honest, model_of
+from engine.checks import assert_honest, model_of, moments
 
 
 def with_rare_branch(others, rare):
@@ -210,3 +210,14 @@ def test_a_variance_that_needs_two_rare_causes():
     post = model.infer(query="x", method="sampling", tol=2e-2)
     std = math.sqrt(1 + 1e12 * stats.norm.sf(4.5) ** 2)
     assert_honest(post, abs(post["x"].std() / std - 1), 2e-2)
+
+
+@pytest.mark.filterwarnings("ignore::bspkl.AccuracyWarning")
+def test_evidence_on_two_counts_may_hold_again_far_away():
+    model = model_of("a = Poisson(2); n = NegativeBinomial(1.13, 0.44); x = 0.9572 * n - 0.88 * a")
+    seen = {"x": {"lower": -3.7545, "upper": -3.5177}}
+    post = model.infer(seen, query="n", method="sampling", tol=1e-2, time_limit=1)
+    a, n = np.meshgrid(np.arange(60), np.arange(60))
+    inside = np.abs(0.9572 * n - 0.88 * a + 3.6361) < 0.1184
+    _, std = moments(n, stats.poisson(2).pmf(a) * stats.nbinom(1.13, 0.44).pmf(n) * inside)
+    assert abs(post["n"].std() / std - 1) <= post.error

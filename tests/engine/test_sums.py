@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 import bspkl
 
-from .checks import assert_honest, distance, model_of
+from .checks import assert_honest, check_moments, distance, model_of
 
 SHAPES = [0.3, 1, 1, 2.5, 14]
 
@@ -132,3 +132,13 @@ def test_the_far_tail_of_narrow_lognormals(limit):
     exact = masses @ law.sf(limit - x[:, None] - x) @ masses
     p = model.probability(f"s >= {limit}")
     assert_honest(p, abs(float(p) / exact - 1), 1e-3, 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("term", "total"), [("10 * Beta(2, 5)", "{}"), ("Beta(2, 5)", "10 * ({})")]
+)
+def test_equal_weights_keep_a_sum_of_bounded_terms_on_one_axis(term, total):
+    terms = dict.fromkeys("abcdef", term)
+    post = bspkl.Model(terms | {"s": total.format(" + ".join(terms))}).infer(query="s", tol=1e-6)
+    law = stats.beta(2, 5, scale=10)
+    check_moments(post, "s", 6 * law.mean(), math.sqrt(6) * law.std(), 1e-6)

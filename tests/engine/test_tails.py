@@ -456,3 +456,12 @@ def test_a_variance_that_lies_many_e_folds_past_the_samples():
     model = model_of("a = exp(Gamma(2.42, 2.06)); b = Weibull(5.33, 1.78); r = a / b")
     first, second = ((1 - k / 2.06) ** -2.42 * math.gamma(1 - k / 5.33) / 1.78**k for k in (1, 2))
     check_moments(model.infer(query="r"), "r", first, math.sqrt(second - first**2))
+
+
+def test_a_shape_that_is_all_but_never_near_zero_costs_no_convergence():
+    post = model_of("k = LogNormal(0.7, 0.2); t = Weibull(k, 3)").infer(query="t")
+    z, weights = np.polynomial.hermite_e.hermegauss(20)
+    raw = [
+        np.average(special.gamma(1 + p / np.exp(0.7 + 0.2 * z)), weights=weights) for p in (1, 2)
+    ]
+    check_moments(post, "t", 3 * raw[0], 3 * math.sqrt(raw[1] - raw[0] ** 2), slack=1e-6)

@@ -16,6 +16,8 @@ constexpr double kRemote = 4;
 constexpr double kReach = 1e12;
 /// Roots carry a distribution's tail, so they are sought as far as a square can be held.
 constexpr double kLargestRoot = 1e150;
+/// A root further off than this many widths may be mere rounding.
+constexpr double kSuspectWidths = 1e3;
 
 Exs joined(Ex x, std::span<const Ex> others) {
   Exs all{x};
@@ -146,17 +148,31 @@ bool ZeroFinder::find_roots(Interval range, Interval near, std::span<const doubl
   const bool complete = find(range, near, others, roots);
   const double centre = 0.5 * (near.lo + near.hi);
   const double reach = kReach * near.width();
+  // The mass out there counts in the moments alone, so these searches need not be complete.
   search(intersect(range, {-kLargestRoot, centre - reach}), near, others, roots);
   search(intersect(range, {centre + reach, kLargestRoot}), near, others, roots);
-  if (smooth_) return complete;
   std::vector<Interval> box(1);
   for (double v : others) box.push_back({v, v});
-  const auto jumps = [&](double x) {
+  const auto at = [&](const Bounds& f, double x) {
     box[0] = {x, x};
-    const double step = std::abs(value_(box).lo / slope_(box).lo);  // Newton's.
+    return f(box).lo;
+  };
+  const auto jumps = [&](double x) {
+    const double step = std::abs(at(value_, x) / at(slope_, x));  // Newton's.
     return step > 1e-7 * near.width() + 1e-13 * std::abs(x);
   };
-  roots.erase(std::remove_if(roots.begin() + first, roots.end(), jumps), roots.end());
+  // Vast terms that cancel change sign at random, and then no difference matches the slope.
+  const auto is_rounding = [&](double x) {
+    return std::ranges::none_of(std::array{1e-9 * x, 1e-6 * x, 1e-3 * x}, [&](double h) {
+      const double rise = at(value_, x + h) - at(value_, x - h);
+      return std::abs(rise / (2 * h * at(slope_, x)) - 1) < 0.02;
+    });
+  };
+  const auto is_false = [&](double x) {
+    return (!smooth_ && jumps(x)) ||
+           (std::abs(x - centre) > kSuspectWidths * near.width() && is_rounding(x));
+  };
+  roots.erase(std::remove_if(roots.begin() + first, roots.end(), is_false), roots.end());
   return complete;
 }
 

@@ -16,7 +16,7 @@ class ZeroFinder {
   /// the range that matters most. Returns false if it gave up on part of the range.
   bool find(Interval range, Interval near, std::span<const double> others,
             std::vector<double>& zeros) const;
-  /// The same at any distance, without the points where `f` jumps across zero.
+  /// The same much further out, without the points where `f` jumps or is rounded across zero.
   bool find_roots(Interval range, Interval near, std::span<const double> others,
                   std::vector<double>& roots) const;
 

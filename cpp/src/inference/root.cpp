@@ -165,7 +165,7 @@ class PartIntegral {
         const double log_mass =
             tail.log_mass - log_total + importance.log_at(tail.mean, tail.variance);
         add(cell.panel.span.at(end), log_mass);
-        // Near the critical power, the variance lies many e-folds past the last sample.
+        // Near the critical power, the variance lies 1 / margin e-folds past the last sample.
         if (const double margin = cell.tails[side].decay - 2;
             probe_mass > 0 && tail.variance < kInf && margin < 0.5 && is_heavy(cell, side)) {
           const double x =

@@ -35,6 +35,16 @@ class Cut {
     for (Ex e : candidates(part)) nodes_.insert(e);
   }
 
+  /// A plain sum keeps its last bits, unless its multiples are here without them.
+  void join_rounded() {
+    for (Ex e : Exs(nodes_.begin(), nodes_.end())) {
+      const Ex core = e->op == Op::kSum ? as_multiple(-e).core : e;
+      if (core == e || !nodes_.contains(core)) continue;
+      nodes_.erase(e);
+      multiples_.emplace_back(e, Multiple{core});
+    }
+  }
+
   /// Replaces nodes with their operands while that costs no more.
   void descend() {
     for (bool changed = true; changed;) {
@@ -168,6 +178,7 @@ Axes cheapest_axes(std::span<const Ex> terms, Ex x, Domains& domains) {
                    n->op == Op::kLogSumExp;
           }));
   for (Ex part : parts) cut.add(part);
+  cut.join_rounded();
   cut.descend();
   return cut.finish();
 }

@@ -9,6 +9,8 @@ constexpr double kSmallestDistance = 1e-300;
 constexpr double kLargestDistance = 1e300;
 /// A log chart over fewer e-folds gains nothing, and a linear one fits Gaussians exactly.
 constexpr double kShortestLogChart = 1.0;
+/// In e-folds: how far a sample must lie above the secant of its two neighbours on one side.
+constexpr double kValley = 10;
 
 double resolution(double x) { return std::abs(x) * kEpsilon; }
 
@@ -285,8 +287,13 @@ void secant_bounds(const double* values, int n, double* bounds) {
     const double width = t[j + 1] - t[j];
     const double from_left = values[j] + std::max(slope[j], 0.0) * width;
     const double from_right = values[j + 1] - std::min(slope[j + 2], 0.0) * width;
-    const double crossing =
-        from_left < from_right || from_right != from_right ? from_left : from_right;
+    // A secant bounds nothing past a node at which the log bends up, as it does in a valley.
+    const bool left_bends_up = (slope[j + 1] - slope[j]) * width > kValley;
+    const bool right_bends_up = (slope[j + 2] - slope[j + 1]) * width > kValley;
+    const bool left = left_bends_up != right_bends_up && !std::isnan(from_left + from_right)
+                          ? right_bends_up
+                          : from_left < from_right || from_right != from_right;
+    const double crossing = left ? from_left : from_right;
     const double ends = std::max(values[j], values[j + 1]);
     bounds[j] = crossing > ends ? crossing : ends;
   }

@@ -1,7 +1,5 @@
 #include "inference/sampling/rare_branches.hpp"
 
-#include <numeric>
-
 #include "inference/moments.hpp"
 
 namespace bspkl {
@@ -9,8 +7,8 @@ namespace {
 
 constexpr std::size_t kMostDimensions = 12;
 constexpr std::size_t kMostTests = 8;
-constexpr int kMostStages = 30;
-constexpr std::size_t kMostAdded = 3;
+constexpr int kMostStages = 20;
+constexpr int kMostAdded = 3;
 /// A side with fewer effective points than this has not been measured.
 constexpr double kSeen = 20;
 /// Of the mass or of a variance.
@@ -53,6 +51,30 @@ double share_of(const Pilot& branch, const Pilot& pilot) {
   return share;
 }
 
+/// That some test falls on a side which the pilot has not measured. Each is in units of its own
+/// spread, so that a walk heads for the nearest.
+Ex unseen_sides(const Exs& tests, const NoiseModel& tested, const Pilot& pilot) {
+  Columns outcomes;
+  tested.evaluate(pilot.points, outcomes);
+  Exs sides{number(tests[0], 0)};
+  for (std::size_t k = 0; k < tests.size(); ++k) {
+    const double* holds = outcomes[NoiseModel::kFirstValue + 2 * k];
+    const double spread =
+        std::sqrt(moments_of(pilot, outcomes[NoiseModel::kFirstValue + 2 * k + 1]).variance);
+    const Ex gap = tests[k]->args[0];
+    const Ex test =
+        gap->diffuse && std::isnormal(spread) ? call(tests[k]->op, gap / spread) : tests[k];
+    for (const bool side : {false, true}) {
+      std::vector<double> weights = pilot.log_weights;
+      for (std::size_t i = 0; i < weights.size(); ++i) {
+        if ((holds[i] > 0) != side) weights[i] = -kInf;
+      }
+      if (normalise(weights) < kSeen) sides.push_back(side ? test : negation(test));
+    }
+  }
+  return combine(Op::kOr, std::move(sides));
+}
+
 }  // namespace
 
 void add_rare_branches(Problem& problem, const Factors& factors, const NoiseModel& model,
@@ -60,34 +82,26 @@ void add_rare_branches(Problem& problem, const Factors& factors, const NoiseMode
   if (!pilot.arrived || model.coordinates() > kMostDimensions) return;
   const Exs tests = open_tests(factors, model.values());
   if (tests.empty()) return;
-  Exs asked = tests;
+  Exs asked;
+  for (Ex test : tests) asked.insert(asked.end(), {test, test->args[0]});
   asked.insert(asked.end(), model.values().begin(), model.values().end());
-  Columns outcomes;
-  NoiseModel(problem, factors, asked).evaluate(pilot.points, outcomes);
+  const NoiseModel tested(problem, factors, asked);
 
-  std::vector<Component> found;
-  for (std::size_t k = 0; k < 2 * tests.size(); ++k) {
-    const bool holds = k % 2 == 0;
-    std::vector<double> weights = pilot.log_weights;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      if ((outcomes[NoiseModel::kFirstValue + k / 2][i] > 0) != holds) weights[i] = -kInf;
-    }
-    if (normalise(weights) >= kSeen) continue;
+  for (int added = 0; added < kMostAdded; ++added) {
+    const Ex unseen = unseen_sides(tests, tested, pilot);
+    if (unseen->constant()) return;
     Factors with = factors;
-    add_terms(with, indicator(holds ? tests[k / 2] : negation(tests[k / 2])));
-    const NoiseModel side(problem, with, model.values());
-    if (side.coordinates() != model.coordinates()) continue;  // The test has fixed a variable.
-    const Pilot branch = adapt(side, sobol, workers, kMostStages);
+    add_terms(with, indicator(unseen));
+    const NoiseModel sides(problem, with, model.values());
+    if (sides.coordinates() != model.coordinates()) return;  // The test has fixed a variable.
+    const Pilot branch = adapt(sides, sobol, workers, kMostStages);
     const double share = branch.arrived ? share_of(branch, pilot) : 0;
-    if (!(share > kLeastShare)) continue;
-    found.push_back(std::ranges::max(branch.components, {}, &Component::share));
-    found.back().share = std::min(share, 0.5);
+    if (!(share > kLeastShare)) return;
+    std::vector<Component> mixture = pilot.components;
+    mixture.push_back(std::ranges::max(branch.components, {}, &Component::share));
+    mixture.back().share = std::min(share, 0.5);
+    pilot.draw_from(std::move(mixture), model, sobol, workers);
   }
-  if (found.empty()) return;
-  std::ranges::stable_sort(found, std::greater(), &Component::share);
-  found.resize(std::min(found.size(), kMostAdded));
-  found.insert(found.begin(), pilot.components.begin(), pilot.components.end());
-  pilot.draw_from(std::move(found), model, sobol, workers);
 }
 
 }  // namespace bspkl

@@ -4,7 +4,7 @@
 
 namespace bspkl {
 
-/// Walks to each side of a test that the `pilot` has all but missed, and gives the proposal a
+/// Walks to the sides of tests that the `pilot` has all but missed, and gives the proposal a
 /// component for those that matter. Such a side is a mode of its own, with no slope that leads
 /// there.
 void add_rare_branches(Problem& problem, const Factors& factors, const NoiseModel& model,

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "bspkl/error.hpp"
+#include "expression/lanes.hpp"
 #include "inference/far_tail.hpp"
 #include "inference/sampling/noise_model.hpp"
 
@@ -14,10 +15,14 @@ constexpr std::array kScores{4.0, 5.0, 6.0, 7.5, 9.0, 11.0, 14.0, 18.0, 25.0, 36
 constexpr std::size_t kOrigins = 3;
 /// The work grows as the square of this.
 constexpr std::size_t kMostVariables = 24;
-/// One origin overstates a probability by this factor with at most the inverse chance.
+/// A ray's probability is a guess from one draw. By Markov's inequality it is seldom this many
+/// times too high.
 constexpr double kOverstated = 1e4;
 constexpr double kLeastFall = 0.02;
-/// Of the error that is claimed already.
+/// Further out than this score, or 1e-72, a ray only follows a divergence that has begun. A moment
+/// that needs a Weibull's shape to be 0.002 is not the one that anybody asks about.
+constexpr double kLastSurprise = 18;
+/// A share of a moment is not looked up if it is below this part of the claimed error.
 constexpr double kNegligible = 0.1;
 
 /// Whether some node could give a value a tail that falls only as a power.
@@ -33,7 +38,9 @@ bool may_have_power_tail(const Problem& problem, const Exs& roots) {
              (has_heavy_tail(n->family) || (rate && n->args.back()->range.lo <= 0));
     }
     if (n->range.width() < kInf) return false;
-    if (n->op == Op::kProduct) return std::ranges::min(n->numbers) < 0;
+    for (std::size_t k = 0; n->op == Op::kProduct && k < n->args.size(); ++k) {
+      if (n->numbers[k] < 0 && n->args[k]->range.contains(0)) return true;
+    }
     if (n->op == Op::kExp || n->op == Op::kExpm1) return !gaussian;
     return n->op == Op::kPower || n->op == Op::kTan;
   });
@@ -61,11 +68,13 @@ Columns rays(std::size_t dimensions, double stretch) {
 
 /// The log of the posterior probability beyond each point, if the ray stood for all others.
 std::vector<double> log_masses(const Columns& out, double log_evidence) {
+  std::array log_tails = kScores;
+  for (double& z : log_tails) z = lanes::unary(Op::kLogNormalCdf, -z);
   std::vector<double> logs(out.rows(), -kInf);
   for (std::size_t i = 0; i < logs.size(); ++i) {
-    const double z = kScores[i % kScores.size()];
-    const double log = out[NoiseModel::kLogLikelihood][i] - log_evidence - 0.5 * z * z;
-    if (out[NoiseModel::kHolds][i] > 0 && log > -kVanishing) logs[i] = log - std::log(2.5 * z);
+    const double log =
+        out[NoiseModel::kLogLikelihood][i] - log_evidence + log_tails[i % kScores.size()];
+    if (out[NoiseModel::kHolds][i] > 0 && log > -kVanishing) logs[i] = log;
   }
   return logs;
 }
@@ -82,9 +91,11 @@ double lacking_share(const Law& law, const double* values, const std::vector<dou
   double worst = 0;
   for (std::size_t first = 0; first < logs.size() && scale > 0; first += kScores.size()) {
     double before = -kInf;
-    double fall = 1;  // Of the share, for each e-fold of the mass.
+    bool rising = false;
+    double fall = 1;  // How fast the log of the share falls, against that of the mass.
     for (std::size_t i = first; i < first + kScores.size(); ++i) {
       const double gap = values[i] - mean;
+      if (kScores[i - first] > kLastSurprise && !rising) break;
       if (std::isnan(gap)) continue;
       if (std::isinf(gap)) {
         if (fall < 0 && logs[i] > -kInf) return kInf;
@@ -92,6 +103,7 @@ double lacking_share(const Law& law, const double* values, const std::vector<dou
       }
       const double own = logs[i] + (variance ? 2 : 1) * (std::log(std::abs(gap)) - std::log(scale));
       fall = before > -kInf && own > -kInf ? (before - own) / (logs[i - 1] - logs[i]) : 1;
+      if (kScores[i - first] < kLastSurprise) rising = fall < kLeastFall;
       // The tail may have been lost anywhere since the point before.
       const double share =
           std::exp(std::max(own, std::exchange(before, own))) / std::clamp(fall, kLeastFall, 1.0);

@@ -20,18 +20,23 @@ constexpr std::uint32_t kMostRounds = 1 << 19;
 constexpr double kCostlyNumbers = 2e8;
 /// With a smaller effective share of the points, the replicates' spread means nothing.
 constexpr double kLeastEffective = 0.005;
+constexpr double kLongInteger = 8;
 
-/// Which values the evidence leaves no choice: by its form, or because it rules out each other
+/// Which values the evidence seems to leave no choice: it rules out each other
 /// value that the prior gave, and a walk towards them arrives nowhere.
-std::vector<bool> fixed_values(Problem& problem, const Factors& factors, const NoiseModel& model,
-                               const Pilot& pilot, Workers& workers) {
+std::vector<bool> held_values(Problem& problem, const Factors& factors, const NoiseModel& model,
+                              const Pilot& pilot, Workers& workers) {
   const Exs& values = model.values();
   std::vector<bool> fixed(values.size());
   std::vector<std::size_t> held;
+  // The points at which a condition on two long integers holds can lie too far apart for a walk.
+  const auto is_long = [](Ex x) { return x->integer && x->range.width() > kLongInteger; };
+  const bool sparse = std::ranges::any_of(factors, [&](const Factor& f) {
+    return f.log->op == Op::kIndicator && std::ranges::count_if(f.log->variables, is_long) > 1;
+  });
   Exs moves{problem.graph.constant(0)};
   for (std::size_t k = 0; k < values.size(); ++k) {
-    fixed[k] = model.is_fixed(k);
-    if (fixed[k] || !values[k]->countable) continue;
+    if (model.is_fixed(k) || sparse || !values[k]->countable) continue;
     Interval possible{kInf, -kInf};
     Interval seen = possible;
     for (std::size_t i = 0; i < pilot.log_weights.size(); ++i) {
@@ -67,7 +72,7 @@ class Estimate {
         sobol_(model_.coordinates()),
         pilot_(pilot_for(problem, without_barren(factors, variables_in(values)), model_, sobol_,
                          workers)),
-        fixed_(fixed_values(problem, factors, model_, pilot_, workers)),
+        held_(held_values(problem, factors, model_, pilot_, workers)),
         log_unit_(std::ranges::max(pilot_.log_weights)),
         workers_(workers) {
     std::vector<double> weights = pilot_.log_weights;
@@ -142,7 +147,7 @@ class Estimate {
         model_.coordinates() == 0 ? 0 : 10 / effective + 4 * std::ranges::max(heaviest_) / total;
     error = spread_of(totals_) * kReplicates / total;
     for (std::size_t k = 0; k < tallies_.size(); ++k)
-      error = std::max(error, fixed_[k] ? 0 : tallies_[k].error());
+      error = std::max(error, model_.is_fixed(k) ? 0 : tallies_[k].error(held_[k]));
     error = effective > kLeastEffective * count && error < 0.5 && !pilot_.remote ? error + unseen
                                                                                  : kInf;
   }
@@ -163,7 +168,7 @@ class Estimate {
   NoiseModel model_;
   Sobol sobol_;
   Pilot pilot_;
-  std::vector<bool> fixed_;
+  std::vector<bool> held_;
   double log_unit_;
   Workers& workers_;
   std::vector<Tally> tallies_;

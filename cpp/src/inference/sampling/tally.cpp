@@ -155,13 +155,13 @@ double Tally::cdf_error(const Replicate& all) const {
   return worst + (uneven + lumpy) / all.weight;
 }
 
-double Tally::error() const {
+double Tally::error(bool fixed) const {
   const Replicate all = pooled();
   const double shift = all.first / all.weight;
   const double variance = all.second / all.weight - shift * shift;
   double error = cdf_error(all);
   // A value that no point has moved may still move, and then its std is all wrong.
-  if (variance == 0) return kInf;
+  if (variance == 0) return fixed ? 0 : kInf;
   std::vector<double> means;
   std::vector<double> variances;
   for (const Replicate& r : replicates_) {

@@ -23,7 +23,8 @@ class Tally {
   /// Different replicates may be added to at once.
   void add(std::size_t replicate, std::span<const double> values, const double* weights);
 
-  [[nodiscard]] double error() const;
+  /// A value that has not moved has a known spread only if it is thought to be `fixed`.
+  [[nodiscard]] double error(bool fixed) const;
   [[nodiscard]] std::shared_ptr<const Law> law() const;
 
  private:

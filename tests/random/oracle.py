@@ -6,6 +6,7 @@ A wider model is sampled.
 
 import functools
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -257,6 +258,10 @@ def integrated(question, effort):
                 if effort > 1:  # A coarser table shows what its spline may do.
                     coarse = replace(question, network=replace(network, fineness=effort))
                     errors += np.abs(by_quadrature(coarse, dimensions, windows, effort)[0] - totals)
+            if effort > 1 and re.search("floor|ceil", " ".join(network.variables.values())):
+                # A pole of a density may crowd real mass into a tie, which a wider tie shows.
+                loose = replace(question, network=replace(network, tie=100 * network.tie))
+                errors += np.abs(by_quadrature(loose, dimensions, windows, effort)[0] - totals)
             if slits:  # Wider ones show what their width and the rounding of their ends may do.
                 wide = replace(network, slits={v: 5 * slit for v, slit in network.slits.items()})
                 other, _ = by_quadrature(replace(question, network=wide), dimensions, windows, 1)

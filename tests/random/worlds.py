@@ -19,8 +19,8 @@ from .sums import law_of_sum
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ["exp", "log", "log1p", "expm1", "sqrt", "abs"]},
     **{name: getattr(np, name) for name in ["sin", "cos", "tan", "tanh", "hypot"]},
-    "floor": lambda x: np.floor(x + 1e-15 * np.abs(x)),
-    "ceil": lambda x: np.ceil(x - 1e-15 * np.abs(x)),
+    "floor": lambda x, tie: np.floor(x + tie * np.abs(x)),
+    "ceil": lambda x, tie: np.ceil(x - tie * np.abs(x)),
     "atan": np.arctan,
     "atan2": lambda y, x: np.arctan2(y + 0.0, x),  # Zero has no sign.
     "min": lambda *xs: functools.reduce(np.minimum, xs),
@@ -121,6 +121,7 @@ class Network:
     # Half the width of the interval that stands for an exact value that is not an atom.
     slits: dict = field(default_factory=dict)
     fineness: int = 0  # If positive, a sum of positive draws is one draw, from a table this fine.
+    tie: float = 1e-15  # A number this near to a whole one, in proportion, is rounded to it.
 
     @functools.cached_property
     def parents(self):
@@ -281,7 +282,7 @@ class Worlds:
         if name in FUNCTIONS:
             args = [self.value(arg) for arg in node.args]
             self.switch(*(SWITCHES[name](*args) if name in SWITCHES else ()))
-            return FUNCTIONS[name](*args)
+            return FUNCTIONS[name](*args, *[self.network.tie] * (name in ("floor", "ceil")))
         if name in ("Categorical", "Mixture"):
             weights = [self.value(weight) for weight in entries(node.args[0])]
             k = self.draw(Listed([weight / sum(weights) for weight in weights]))

@@ -12,9 +12,9 @@ constexpr int kBudget = 3000;
 constexpr int kMostNodeVisits = 100 * kBudget;
 /// This many widths away, in asinh, cells may stay coarse so that only a change of sign is seen.
 constexpr double kRemote = 4;
-/// Knots are sought this many widths of the range that matters away from it, and no further.
+/// Zeros are sought this many widths of the range that matters away from it.
 constexpr double kReach = 1e12;
-/// Roots carry a distribution's tail, so they are sought as far as a square can be held.
+/// Roots carry a distribution's tail, so changes of sign are sought on, while a square can be held.
 constexpr double kLargestRoot = 1e150;
 /// A root further off than this many widths may be mere rounding.
 constexpr double kSuspectWidths = 1e3;
@@ -69,13 +69,6 @@ ZeroFinder::ZeroFinder(Ex f, Ex x, std::span<const Ex> others, bool thorough)
 
 bool ZeroFinder::find(Interval range, Interval near, std::span<const double> others,
                       std::vector<double>& zeros) const {
-  const double centre = 0.5 * (near.lo + near.hi);
-  const double reach = kReach * near.width();
-  return search(intersect(range, {centre - reach, centre + reach}), near, others, zeros);
-}
-
-bool ZeroFinder::search(Interval range, Interval near, std::span<const double> others,
-                        std::vector<double>& zeros) const {
   std::vector<Interval> box(1);
   for (double v : others) box.push_back({v, v});
   const auto over = [&](const Bounds& bounds, Interval x) {
@@ -101,6 +94,7 @@ bool ZeroFinder::search(Interval range, Interval near, std::span<const double> o
     const double distance = std::max({warp(lo), -warp(hi), 0.0});
     cells.push({(warp(hi) - warp(lo)) * std::exp(-distance), {lo, hi}});
   };
+  range = intersect(range, {centre - kReach * scale, centre + kReach * scale});
   if (range.empty()) return false;
   push(range.lo, range.hi);
 
@@ -146,31 +140,46 @@ bool ZeroFinder::find_roots(Interval range, Interval near, std::span<const doubl
                             std::vector<double>& roots) const {
   const auto first = static_cast<std::ptrdiff_t>(roots.size());
   const bool complete = find(range, near, others, roots);
-  const double centre = 0.5 * (near.lo + near.hi);
-  const double reach = kReach * near.width();
-  // The mass out there counts in the moments alone, so these searches need not be complete.
-  search(intersect(range, {-kLargestRoot, centre - reach}), near, others, roots);
-  search(intersect(range, {centre + reach, kLargestRoot}), near, others, roots);
   std::vector<Interval> box(1);
   for (double v : others) box.push_back({v, v});
   const auto at = [&](const Bounds& f, double x) {
     box[0] = {x, x};
     return f(box).lo;
   };
+  const auto value = [&](double x) { return at(value_, x); };
+  const double centre = 0.5 * (near.lo + near.hi);
+  for (const double side : {-1, 1}) {
+    double from = centre + side * kReach * near.width();
+    while (range.contains(from) && std::abs(from) < kLargestRoot) {
+      const double to = range.clamp(centre + (from - centre) * kReach);
+      const double before = value(from);
+      const double after = value(to);
+      if (to == from || !std::isfinite(before) || std::isnan(after)) break;
+      if ((before > 0) != (after > 0)) {
+        roots.push_back(refined(value, from, before, to, after));
+        break;
+      }
+      from = to;
+    }
+  }
+
   const auto jumps = [&](double x) {
-    const double step = std::abs(at(value_, x) / at(slope_, x));  // Newton's.
+    const double step = std::abs(value(x) / at(slope_, x));  // Newton's.
     return step > 1e-7 * near.width() + 1e-13 * std::abs(x);
   };
   // Vast terms that cancel change sign at random, and then no difference matches the slope.
   const auto is_rounding = [&](double x) {
     return std::ranges::none_of(std::array{1e-9 * x, 1e-6 * x, 1e-3 * x}, [&](double h) {
-      const double rise = at(value_, x + h) - at(value_, x - h);
-      return std::abs(rise / (2 * h * at(slope_, x)) - 1) < 0.02;
+      return std::abs((value(x + h) - value(x - h)) / (2 * h * at(slope_, x)) - 1) < 0.02;
     });
   };
+  // A root that is merely blurred is better than none.
+  const auto widths = [&](double x) { return std::abs(x - centre) / near.width(); };
+  const bool any_near = std::any_of(roots.begin() + first, roots.end(),
+                                    [&](double x) { return widths(x) < kSuspectWidths; });
   const auto is_false = [&](double x) {
     return (!smooth_ && jumps(x)) ||
-           (std::abs(x - centre) > kSuspectWidths * near.width() && is_rounding(x));
+           (widths(x) > (any_near ? kSuspectWidths : kReach) && is_rounding(x));
   };
   roots.erase(std::remove_if(roots.begin() + first, roots.end(), is_false), roots.end());
   return complete;

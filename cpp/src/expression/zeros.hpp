@@ -16,14 +16,12 @@ class ZeroFinder {
   /// the range that matters most. Returns false if it gave up on part of the range.
   bool find(Interval range, Interval near, std::span<const double> others,
             std::vector<double>& zeros) const;
-  /// The same much further out, without the points where `f` jumps or is rounded across zero.
+  /// The same and the next one further out, without the points where `f` jumps or is rounded across
+  /// zero.
   bool find_roots(Interval range, Interval near, std::span<const double> others,
                   std::vector<double>& roots) const;
 
  private:
-  bool search(Interval range, Interval near, std::span<const double> others,
-              std::vector<double>& zeros) const;
-
   Bounds value_;
   Bounds slope_;
   bool smooth_;

@@ -146,3 +146,27 @@ def test_a_second_mode_behind_a_valley_in_a_message():
     exact = math.log(1e-4 * (density * stats.norm.pdf(-0.13, centre, 0.0089)).sum())
     post = model.infer({"n": 15, "y": -0.13}, query=[])
     assert_honest(post, abs(post.log_evidence - exact), 1e-3, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "spike",
+    [
+        "Normal(40, 1e-4)",
+        "Logistic(40, 0.03)",
+        "Normal(40, 0.001 * s)",
+        "Gumbel(40 + 0.01 * s, 0.001)",
+        "Laplace(40 + 0.5 * a, 1e-5)",
+    ],
+)
+@pytest.mark.parametrize("slab", ["Normal(b, 0.7)", "StudentT(5, b, 0.5)", "Laplace(a * s, s)"])
+def test_the_evidence_of_a_spike_and_a_slab_is_that_of_its_parts(spike, slab):
+    def ask(law):
+        model = model_of(
+            f"s = Uniform(0.1, 1); a = Normal(1, 1); b = Normal(a, s); c = {law}; y = Normal(c, s)"
+        )
+        return model.infer({"y": [39.84, 40.42, 39.82]}, query=[])
+
+    # At 40 sigmas, the slab has less than 1e-5 of the spike's evidence.
+    whole, part = ask(f"Mixture([0.9, 0.1], [{slab}, {spike}])"), ask(spike)
+    gap = abs(whole.log_evidence - part.log_evidence - math.log(0.1))
+    assert_honest(whole, gap, 1e-3, part.error + 1e-5)

@@ -31,6 +31,7 @@ class Question:
     limit: float
     upper: bool  # Whether the event is `target >= limit`, or else `target <= limit`.
     smooth: bool = False  # Whether each variable is one draw, with smooth parameters.
+    cap: float = math.inf  # The moments take no value to be further than this from the middle.
 
     @property
     def event(self):
@@ -40,7 +41,9 @@ class Question:
         """What is integrated: the prior, the evidence, two moments, the event, and the cdf."""
         x = worlds.values[self.target]
         weight = np.exp(worlds.log_weight + log_measure)
-        d = np.where(weight > 0, x - self.points[len(self.points) // 2], 0)
+        d = np.where(weight > 0, x - self.points[len(self.points) // 2], 0).clip(
+            -self.cap, self.cap
+        )
         inside = at_most(self.limit, x) if self.upper else at_most(x, self.limit)
         prior = np.exp(worlds.log_prior + log_measure)
         below = [weight * at_most(x, point) for point in self.points]
@@ -226,11 +229,23 @@ def variance_lies_far_out(question):
     )
 
 
+def variance_is_cut_short(question, figures):
+    """Whether values a million widths away carry the variance, and so may those past the last."""
+    name = "std", question.target
+    width = np.ptp(question.points)
+    if name not in figures or width == 0:
+        return False
+    capped = integrated(replace(question, cap=1e6 * width), 1)[1].get(name, (0, math.inf))
+    return capped[0] + capped[1] < 0.99 * figures[name][0]
+
+
 def answer(question, effort=1):
     """How the question was answered, and its figures. More `effort` gives a second opinion."""
     how, figures = integrated(question, effort)
     with np.errstate(all="ignore"):
-        if effort > 1 and variance_lies_far_out(question):
+        if effort > 1 and (
+            variance_lies_far_out(question) or variance_is_cut_short(question, figures)
+        ):
             figures = {name: x for name, x in figures.items() if name[0] not in ("mean", "std")}
     return how, figures
 

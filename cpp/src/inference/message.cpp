@@ -10,6 +10,8 @@ namespace {
 
 /// A tree starts with one leaf over this many typical widths either side of the middle.
 constexpr double kCoreWidths = 2.5;
+constexpr double kNeedleWidths = 0.1;
+constexpr std::size_t kMostSharpMarks = 12;
 constexpr double kScoutReach = 17;
 constexpr double kLeastShare = 1e-4;
 constexpr std::size_t kMostSampledRows = 160;
@@ -45,6 +47,23 @@ std::vector<Span> first_division(const Axis& axis, Interval typical, double reac
     spans.push_back(
         Span::linear(domain.lo, domain.hi, axis.slot->integer, End::kPlain, End::kPlain));
   return spans;
+}
+
+/// On two axes a cut costs a row of leaves. Only edges get one, and what no node would meet: the
+/// marks that crowd around a needle, and a few that lie out among the scouts.
+std::vector<Landmark> sharp_marks(const std::vector<Landmark>& marks, Interval typical) {
+  std::vector<Landmark> sharp;
+  std::ranges::copy_if(marks, std::back_inserter(sharp), [&](const Landmark& m) {
+    const auto beside = [&](const Landmark& other) {
+      return other.kind != Landmark::Kind::kEdge && other.x != m.x &&
+             std::abs(other.x - m.x) < kNeedleWidths * hull(typical, {m.x, m.x}).width();
+    };
+    const bool far =
+        std::abs(m.x - 0.5 * (typical.lo + typical.hi)) > kCoreWidths * typical.width();
+    return m.kind == Landmark::Kind::kEdge ||
+           (marks.size() <= kMostSharpMarks && (far || std::ranges::any_of(marks, beside)));
+  });
+  return sharp;
 }
 
 }  // namespace
@@ -242,9 +261,8 @@ AdaptiveTree Message::first_tree(std::size_t state) const {
       if (integrand_.cut_axes[k].first == axis)
         marks.push_back({places[k][0], integrand_.cut_axes[k].second});
     }
-    if (tree_axes_.size() == 2)
-      std::erase_if(marks, [](const Landmark& m) { return m.kind != Landmark::Kind::kEdge; });
     const Interval usual = typical[divisions.size()] = integrand_.typical_axes[axis];
+    if (tree_axes_.size() == 2) marks = sharp_marks(marks, usual);
     divisions.push_back(
         first_division(step_.axes[axis], usual, integrand_.reach(kScoutReach, usual), marks));
   }

@@ -14,6 +14,8 @@ class Domains {
   /// The ascending values that an expression may take; null if it is not to be listed.
   const std::vector<double>* values(Ex e);
 
+  [[nodiscard]] const RandomVariables& variables() const { return variables_; }
+
   /// The position of an expression's value in its list.
   Ex index(Ex e);
   /// The value of `e` at position `index`.

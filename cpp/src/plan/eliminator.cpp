@@ -6,12 +6,14 @@
 #include "plan/closed_forms.hpp"
 #include "plan/knots.hpp"
 #include "plan/remembered_orders.hpp"
+#include "plan/spikes.hpp"
 
 namespace bspkl {
 namespace {
 
 constexpr double kDiagonalKinkCost = 0.6 * kTreeAxisCost;
 constexpr double kCombCost = 0.2 * kTreeAxisCost;
+constexpr double kSpikeCost = 3 * kTreeAxisCost;
 /// Another order is tried while the planning so far is cheap beside the work that it could save.
 constexpr int kMostRestarts = 12;
 constexpr double kWorkPerPlannedNode = 2e4;
@@ -160,6 +162,7 @@ double Eliminator::cost(const Factors& factors, Ex x, bool order_barren) {
   if (deltas > (x->integer ? 0 : 1)) return 1e9;
   Exs outside;
   const Axes axes = axes_for(terms, x, outside);
+  if (buries_spike(terms, x, domains_.variables())) return axes.cost + kSpikeCost;
   // The sum over a long integer may leave a comb on a real axis, and the other order never does.
   const bool comb =
       x->integer && !listed(x) && std::ranges::any_of(axes.nodes, &Node::has_real, &Ex::operator*);
@@ -192,6 +195,8 @@ Factors Eliminator::eliminate(const Factors& factors, Ex x, Exs* integrated) {
   }
   Factors split;
   for (const Factor& f : factors) add_terms(split, f.log);
+  if (!domains_.variables().spiked.empty())
+    split = with_spikes_apart(split, x, domains_.variables());
   Factors result;
   Exs terms;
   for (const Factor& f : merged(std::move(split))) {

@@ -35,6 +35,8 @@ struct RandomVariables {
   Exs labels;
   /// What the exact evidence on formulas has made of the variables that it was solved for.
   ExMap<Ex> solutions;
+  /// By discrete variable, the real ones that it can make a spike of. Those are integrated first.
+  ExMap<Exs> spiked;
   /// A term that lends a variable some density `when` a branch has solved for it.
   struct Idle {
     Ex variable;

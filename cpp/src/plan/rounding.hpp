@@ -37,6 +37,7 @@ class RoundingWatch {
   /// Real variables that are read nearer to an end of their range than can be told from it,
   /// each with that end.
   [[nodiscard]] const ExMap<double>& strained() const { return strained_; }
+  [[nodiscard]] Guide& guide() { return guide_; }
 
  private:
   void charge(int variable, double error);

@@ -6,6 +6,7 @@
 #include "bspkl/error.hpp"
 #include "expression/log_density.hpp"
 #include "plan/branches.hpp"
+#include "plan/spikes.hpp"
 #include "plan/ties.hpp"
 
 namespace bspkl {
@@ -100,6 +101,7 @@ Ex Translator::realise(const Conditional& c, Interval& range) {
     if (kept != support) drawn = {Kind::kTruncated, {constant(kept.lo), constant(kept.hi)}, {c}};
     const Ex x = problem_.variables.add(problem_.graph, kept, discrete, std::move(drawn));
     if (c.kind == Kind::kListed) problem_.variables.labels.push_back(x);
+    note_spikes(x, watch_.guide(), problem_.variables);
     const Ex log = discrete ? c.log_mass(x) : c.log_density(x);
     factors().push_back({log->has(x) ? log : log + presence(x), kept == support ? x : Ex()});
     return x;

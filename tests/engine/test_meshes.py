@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from .checks import assert_honest, distance, model_of
+from .checks import assert_honest, check_moments, distance, model_of, moments
 
 
 def on_meshes(model, evidence, query):
@@ -115,3 +115,17 @@ def test_evidence_far_in_the_tail_deepens_the_box():
     evidence = special.logsumexp(logs) + 2 * np.log(step)
     error = gap(post["a"], x, np.exp(logs - logs.max()).sum(axis=0))
     assert_honest(post, max(error, abs(post.log_evidence - evidence)), 1e-6, 1e-10)
+
+
+@pytest.mark.parametrize("seen", [-1400, -1459.85, -1500])
+def test_a_peak_in_the_last_gap_of_a_mesh(seen):
+    model = model_of(
+        "a = Normal(-1.43, 2.65); b = Weibull(2.57, 0.93);"
+        "y = Normal(a + 0.39 * b**2 - 0.87 * (a - 0.34 * a**2) ** 2, 0.41)"
+    )
+    a = np.concatenate([np.linspace(-10, -9, 5001), np.linspace(12, 13, 5001)])
+    b = np.linspace(0, 3.5, 71)[:, None]
+    centre = a + 0.39 * b**2 - 0.87 * (a - 0.34 * a**2) ** 2
+    prior = stats.norm(-1.43, 2.65).pdf(a) * stats.weibull_min(2.57, scale=0.93).pdf(b)
+    mean, std = moments(a, (prior * stats.norm.pdf(seen, centre, 0.41)).sum(axis=0))
+    check_moments(model.infer({"y": seen}, query=["a", "b"]), "a", mean, std, slack=1e-5)

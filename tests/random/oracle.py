@@ -94,13 +94,14 @@ def log_measure(t):
 class Nested:
     """Sums over the rows of `counts`, of integrals over up to two real choices."""
 
-    def __init__(self, question, counts, effort):
+    def __init__(self, question, counts, effort, swap):
+        self.order = -1 if swap else 1
         self.question, self.counts, self.effort = question, counts, effort
 
     def worlds(self, rows, ts):
         return Worlds(
             self.question.network,
-            lambda i: np.sinh(ts[i]),
+            lambda i: np.sinh(ts[:: self.order][i]),
             lambda i: self.counts[i][rows, None],
             [column[0] for column in self.counts],
         )
@@ -158,10 +159,10 @@ def window(slot, alive):
     return (ends.min(), ends.max()) if len(ends) else (0, 0)
 
 
-def by_quadrature(question, dimensions, windows, effort):
+def by_quadrature(question, dimensions, windows, effort, swap=False):
     grid = np.meshgrid(*(np.arange(lo, hi + 1.0) for lo, hi in windows), indexing="ij")
     counts = [axis.ravel() for axis in grid]
-    totals, errors = Nested(question, counts, effort).by_row(dimensions)
+    totals, errors = Nested(question, counts, effort, swap).by_row(dimensions)
     error = errors.sum(axis=1)
     for column, (lo, hi) in zip(counts, windows, strict=True):
         # A long window was cut from a longer range.
@@ -281,6 +282,10 @@ def integrated(question, effort):
                 wide = replace(network, slits={v: 5 * slit for v, slit in network.slits.items()})
                 other, _ = by_quadrature(replace(question, network=wide), dimensions, windows, 1)
                 errors = errors + 2 * np.abs(other - totals) + 1e-8 * np.abs(totals)
+                if effort > 1 and dimensions == 2:
+                    # A slit in the outer choice shows only where the inner takes its branch.
+                    swapped = by_quadrature(question, dimensions, windows, effort, swap=True)
+                    errors += np.abs(swapped[0] - totals)
             return "quadrature", question.figures(totals, errors)
         if slits:
             return "none", {}

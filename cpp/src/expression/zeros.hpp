@@ -16,8 +16,8 @@ class ZeroFinder {
   /// the range that matters most. Returns false if it gave up on part of the range.
   bool find(Interval range, Interval near, std::span<const double> others,
             std::vector<double>& zeros) const;
-  /// The same and the next one further out, without the points where `f` jumps or is rounded across
-  /// zero.
+  /// The same, without the points where `f` jumps or is rounded across zero. On each side, it also
+  /// gives the first change of sign beyond the reach of that search.
   bool find_roots(Interval range, Interval near, std::span<const double> others,
                   std::vector<double>& roots) const;
 

@@ -51,6 +51,14 @@ BSPKL_VECTORISED double bend_across(const double* __restrict logs, std::size_t s
   return std::bit_cast<double>(most);
 }
 
+/// The bend at an end node, if the rise to it is flagging, so that the log may peak in the last
+/// gap.
+double bend_at_end(const double* end, std::ptrdiff_t inward, double deep) {
+  const double rise = end[0] - end[inward];
+  const double bend = end[inward] - end[2 * inward] - rise;
+  return rise > 0 && rise < 4 * bend && end[0] + 2 * bend > deep ? bend : 0;
+}
+
 /// Raises zeros to a finite log, which keeps differences defined. Gives NaN for a NaN or a pole.
 BSPKL_VECTORISED double top_of(double* __restrict logs, std::size_t count) {
   std::int64_t most = std::numeric_limits<std::int64_t>::min();
@@ -151,6 +159,14 @@ void Table::sample(const std::vector<Mesh>& meshes, double depth, Workers& worke
     for (std::size_t start = 0; a > 0 && start < size; start += stride * n) {
       for (std::size_t i = 1; i + 1 < n; ++i)
         bend[i] = std::max(bend[i], bend_across(&values[start + i * stride], stride, levels));
+    }
+    const auto inward = static_cast<std::ptrdiff_t>(stride);
+    for (std::size_t start = 0; start < size; start += stride * n) {
+      for (const double* line = &values[start]; line < &values[start] + stride; ++line) {
+        bend[1] = std::max(bend[1], bend_at_end(line, inward, levels.deep));
+        bend[n - 2] =
+            std::max(bend[n - 2], bend_at_end(line + (n - 1) * stride, -inward, levels.deep));
+      }
     }
     bend.front() = bend[1];
     bend.back() = bend[n - 2];

@@ -22,8 +22,8 @@ constexpr double kCostlyNumbers = 2e8;
 constexpr double kLeastEffective = 0.005;
 constexpr double kLongInteger = 8;
 
-/// Which values the evidence seems to leave no choice: it rules out each other
-/// value that the prior gave, and a walk towards them arrives nowhere.
+/// Which values the evidence seems to leave no choice: it rules out each other value that the prior
+/// gave, and a walk towards them arrives nowhere.
 std::vector<bool> held_values(Problem& problem, const Factors& factors, const NoiseModel& model,
                               const Pilot& pilot, Workers& workers) {
   const Exs& values = model.values();

@@ -179,8 +179,8 @@ def by_lattice(question, effort):
 
     size = 30 + 24 * effort
     fine = totals(size)
-    # Across a jump the rules err at random, and two may agree by luck.
-    others = [size * 4 // 6, size * 5 // 6, *[size - 4, size - 8] * (effort > 1)]
+    # Across a jump or a needle the rules err at random, and those of like size may agree by luck.
+    others = [size * 4 // 6, size * 5 // 6, *[size - 4, size - 8, size * 9 // 7] * (effort > 1)]
     return fine, 2 * np.max([np.abs(totals(other) - fine) for other in others], axis=0)
 
 

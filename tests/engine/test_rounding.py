@@ -272,3 +272,10 @@ def test_a_bound_on_a_maximum_that_is_lost_beside_its_offset():
     model = model_of("a = Uniform(0, 1); x = max(2.25 * a - 2.19, 0)")
     post = model.infer({"x": {"upper": 1e-12}}, query="x", tol=1e-2)
     assert_honest(post, abs(post["x"].std() / math.sqrt(1e-36 / 3 / 2.19) - 1), 1e-2)
+
+
+@pytest.mark.parametrize("width", [1e-12, 1e-18, 1e-40])
+@pytest.mark.parametrize("seen", [{"upper": -2.6}, {"lower": 2.6}])
+def test_a_needle_of_a_prior_far_from_the_rise_of_its_likelihood(width, seen):
+    post = model_of(f"a = Normal({width}, {width}); b = Normal(a, 1)").infer({"b": seen}, query=[])
+    assert_honest(post, abs(post.log_evidence - stats.norm.logcdf(-2.6)), 1e-3, 1e-11)

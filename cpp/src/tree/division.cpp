@@ -44,11 +44,11 @@ void move_between_integers(std::vector<Landmark>& landmarks) {
 
 class Divider {
  public:
-  /// `unit` is the variable's typical width.
-  Divider(bool integer, double unit, std::vector<Span>& spans)
+  Divider(bool integer, Interval typical, std::vector<Span>& spans)
       : inset_(integer ? 0.5 : 0),
         nearest_(integer ? Span::kNearestInteger : 0),
-        unit_(unit),
+        usual_(typical.lo),
+        unit_(typical.width()),
         spans_(spans) {}
 
   void between(Cut a, Cut b) {
@@ -63,8 +63,11 @@ class Divider {
   void beyond(const Cut& last, int direction, double scale, double reach) {
     double anchor = direction > 0 ? last.left : last.right;
     Cut start = last;
-    const bool own =
-        std::abs(anchor - last.x) <= nearest_ || !std::isfinite(anchor) || last.end == End::kPlain;
+    // On a chart about a vastly distant anchor, the usual values would be lost to rounding.
+    const bool distant =
+        std::abs(anchor - usual_) > kVast * unit_ && std::abs(last.x - usual_) < kVast * unit_;
+    const bool own = distant || std::abs(anchor - last.x) <= nearest_ || !std::isfinite(anchor) ||
+                     last.end == End::kPlain;
     if (own) {
       anchor = last.x;
       scale = std::max({scale, 1e-9 * std::abs(last.x), nearest_});
@@ -131,6 +134,7 @@ class Divider {
 
   double inset_;
   double nearest_;
+  double usual_;
   double unit_;
   std::vector<Span>& spans_;
 };
@@ -183,7 +187,7 @@ void divide(Interval range, bool integer, std::vector<Landmark>& landmarks, Inte
   }
   if (cuts.empty()) return;
 
-  Divider divider(integer, typical.width(), spans);
+  Divider divider(integer, typical, spans);
   // A tail starts on the scale of the cuts beside it, which a vast limit is not one of.
   const auto scale_from = [&](double end) {
     double extent = 0;
